@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: serve test test-external openapi
+
+serve: .venv/.service
+	$(BIN)/lasso-service serve
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# Needs PostgreSQL, Node.js, Chromium and SeaweedFS; .ci/run installs them.
+test-external: .venv/.dev
+	$(BIN)/pytest -m external
+
+openapi: .venv/.service
+	$(BIN)/lasso-service openapi > openapi/openapi.json
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.service: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
