@@ -74,7 +74,7 @@ def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--seed", type=int, default=0, help="for the generated data and the folds")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows and columns of generated data")
-    parser.add_argument("--order", choices="CF", default="C", help="of our X (CSR or CSC); each peer gets its best")
+    parser.add_argument("--order", choices="CF", default="C", help="of our X (CSR or CSC); peers always get F")
     return parser
 
 
@@ -108,4 +108,9 @@ def column_scales(X) -> np.ndarray:
 
 
 def _read(directory: Path, file: str, target: str | None):
-    raise NotImplementedError
+    """X and y as the service encodes them for an upload."""
+    from service import tables  # here, so that the generated shapes need only the solver
+
+    upload = tables.Upload((directory / file).read_bytes())
+    training = tables.training_set(upload, tables.ReadOptions(), tables.ColumnOptions(target=target))
+    return training.X, training.y

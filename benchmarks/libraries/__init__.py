@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
-ENVIRONMENTS = HERE.parent / ".peers"
+ROOT = HERE.parent.parent
+ENVIRONMENTS = ROOT / "benchmarks/.peers"
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -30,7 +31,6 @@ class Library:
     name: str
     packages: tuple[str, ...]
     ways: tuple[Cores, ...]  # the likely fastest first
-    order: str | None = "F"  # the order that suits it best for dense X; None takes X as it is
 
     @property
     def home(self) -> Path:
@@ -40,6 +40,10 @@ class Library:
     def command(self) -> list[str]:
         python = self.home / "bin/python" if self.packages else sys.executable
         return [str(python), "-m", "benchmarks.libraries.worker", self.name]
+
+    def ways_for(self, dense_bytes: int) -> tuple[Cores, ...]:
+        """The ways to try on an X of this size, 0 if it is sparse."""
+        return self.ways
 
     def install(self) -> None:
         """Make the environment, unless it is there with these packages."""
@@ -70,13 +74,20 @@ class Glmnet(Library):
         subprocess.run([*create, *self.packages], check=True, stdout=sys.stderr)
 
 
-OURS = Library("lasso-service", (), (THREADED,), order=None)
+class Adelie(Library):
+    """Its folds slow each other once X outgrows the cache; its threads then pay better."""
+
+    def ways_for(self, dense_bytes: int) -> tuple[Cores, ...]:
+        return (THREADED, FOLDS_AT_ONCE, ONE_CORE) if dense_bytes > 16e6 else self.ways
+
+
+OURS = Library("lasso-service", (), (THREADED,))
 PEERS = {
     peer.name: peer
     for peer in (
         Glmnet("glmnet", ("r-glmnet=5.0", "r-base=4.5", "r-doparallel=1.0.17"), (FOLDS_AT_ONCE, ONE_CORE)),
-        Library("scikit-learn", ("scikit-learn==1.9.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, THREADED, ONE_CORE), "C"),
-        Library("adelie", ("adelie==1.1.52", "numpy==1.26.4"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
-        Library("celer", ("celer==0.7.4", "scikit-learn==1.6.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, ONE_CORE), "C"),
+        Library("scikit-learn", ("scikit-learn==1.9.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
+        Adelie("adelie", ("adelie==1.1.52", "numpy==1.26.4"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
+        Library("celer", ("celer==0.7.4", "scikit-learn==1.6.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, ONE_CORE)),
     )
 }

@@ -1,0 +1,102 @@
+"""The whole job in each Python library: standardise, cross-validate, and fit the full path.
+
+Each function returns the held-out error, the intercepts and the coefficients (a row per λ, in the units of X).
+Imports are local because an environment holds one library. Tolerances are the defaults. The peers standardise once,
+on all rows, which is less work than doing it in every fold as we and glmnet do.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.libraries.problem import Problem
+
+
+def ours(problem: Problem, workers: int, threads: int):
+    import solver
+
+    options = solver.Options(lambdas=problem.lambdas, fold_ids=problem.fold_ids, l1_ratio=problem.l1_ratio)
+    fit = solver.fit(problem.X, problem.y, options)
+    return fit.cv.mse, fit.path.intercepts, fit.path.coefficients
+
+
+def scikit_learn(problem: Problem, workers: int, threads: int):
+    from sklearn.linear_model import ElasticNetCV, LassoCV
+
+    if problem.l1_ratio == 1:
+        return _search_then_path(LassoCV(n_jobs=workers), problem)
+    search = ElasticNetCV(l1_ratio=problem.l1_ratio, n_jobs=workers)
+    return _search_then_path(search, problem, l1_ratio=problem.l1_ratio)
+
+
+def celer(problem: Problem, workers: int, threads: int):
+    from celer import LassoCV
+    from joblib import parallel_config
+
+    with parallel_config(backend="loky"):  # celer holds the GIL, so its folds need processes
+        return _search_then_path(LassoCV(n_jobs=workers), problem)
+
+
+def adelie(problem: Problem, workers: int, threads: int):
+    """Folds are zero weights, as in adelie's `cv_grpnet`, which is slower and takes neither a grid nor folds."""
+    from joblib import Parallel, delayed
+
+    X, means, scales = _standardise(problem.X)
+    held_out = [problem.fold_ids == fold for fold in (-1, *np.unique(problem.fold_ids))]  # first, no rows
+    (_, intercepts, coefficients), *folds = Parallel(workers, mmap_mode="c")(
+        delayed(_adelie_path)(X, problem.y, problem.lambdas, rows, threads) for rows in held_out
+    )
+    if not sparse.issparse(X):
+        intercepts = intercepts - coefficients @ (means / scales)
+    mse = sum(squared_error for squared_error, _, _ in folds) / len(problem.y)
+    return mse, intercepts, coefficients.multiply(1 / scales)
+
+
+def _adelie_path(X, y, lambdas, held_out, threads: int):
+    """The held-out squared error, and the path fitted on the other rows."""
+    import adelie as ad
+
+    matrix = ad.matrix.sparse(sparse.csc_matrix(X), n_threads=threads) if sparse.issparse(X) else X
+    model = ad.glm.gaussian(y, weights=~held_out / np.sum(~held_out))
+    state = ad.grpnet(matrix, model, lmda_path=lambdas, early_exit=False, n_threads=threads, progress_bar=False)
+    residuals = y[held_out, None] - state.intercepts - X[held_out] @ state.betas.T
+    return np.square(residuals).sum(axis=0), state.intercepts, state.betas
+
+
+def _search_then_path(search, problem: Problem, **path_options):
+    """A scikit-learn style search, with the full path in place of its refit at the best λ."""
+    from sklearn.linear_model import ElasticNet
+    from sklearn.model_selection import PredefinedSplit
+
+    class NoRefit(ElasticNet):
+        def fit(self, X, y):
+            self.coef_ = self.intercept_ = self.dual_gap_ = self.n_iter_ = 0
+
+    X, means, scales = _standardise(problem.X)
+    search._get_estimator = NoRefit
+    search.set_params(alphas=problem.lambdas, cv=PredefinedSplit(problem.fold_ids)).fit(X, problem.y)
+    if sparse.issparse(X):
+        path_options |= {"X_offset": means / scales, "X_scale": np.ones_like(scales)}
+    _, standardised, _ = search.path(X, problem.y - problem.y.mean(), alphas=problem.lambdas, **path_options)
+    coefficients = standardised.T / scales
+    mse = np.average(search.mse_path_, axis=1, weights=np.bincount(problem.fold_ids))
+    return mse, problem.y.mean() - coefficients @ means, coefficients
+
+
+def _standardise(X):
+    """A standardised copy of X (only scaled, if sparse), with the columns' means and scales."""
+    means = X.mean(axis=0)
+    if sparse.issparse(X):
+        X = X.copy()
+        variances = X.power(2).mean(axis=0) - means**2
+    else:
+        X = X - means
+        variances = np.einsum("ij,ij->j", X, X) / len(X)
+    scales = np.sqrt(np.where(variances > 0, variances, 1))
+    if sparse.issparse(X):
+        X.data /= np.repeat(scales, np.diff(X.indptr))
+    else:
+        X /= scales
+    return X, means, scales
+
+
+FITS = {"lasso-service": ours, "scikit-learn": scikit_learn, "adelie": adelie, "celer": celer}

@@ -1,0 +1,39 @@
+# The process that runs glmnet: `worker.R DIRECTORY`. worker.py describes the commands.
+suppressMessages(library(glmnet))
+setwd(commandArgs(trailingOnly = TRUE))
+
+doubles <- function(name) readBin(name, "double", file.size(name) / 8)
+integers <- function(name) readBin(name, "integer", file.size(name) / 4)
+
+header <- scan("shape", "", quiet = TRUE)
+shape <- as.integer(header[1:2])
+is_sparse <- header[3] == "csc"
+x <- doubles("values")
+if (is_sparse) {
+  x <- sparseMatrix(i = integers("indices"), p = integers("indptr"), x = x, dims = shape, index1 = FALSE)
+} else {
+  dim(x) <- shape
+}
+y <- doubles("y")
+lambdas <- doubles("lambdas")
+folds <- doubles("fold_ids") + 1
+
+warm <- function(workers) {
+  doParallel::registerDoParallel(cores = workers)
+  small <- matrix(rnorm(250), 50)
+  for (parallel in c(FALSE, workers > 1)) {  # first in this process, so that forked workers start warm
+    cv.glmnet(if (is_sparse) Matrix(small, sparse = TRUE) else small, rowSums(small), parallel = parallel)
+  }
+  gc()
+}
+
+input <- file("stdin", "r")
+while (length(command <- scan(input, "", nlines = 1, quiet = TRUE))) {
+  start <- Sys.time()
+  switch(command[1],
+    warm = warm(workers <- as.integer(command[2])),
+    run = result <- suppressWarnings(cv.glmnet(x, y, lambda = lambdas, foldid = folds, parallel = workers > 1)),
+    save = writeBin(c(rbind(result$cvm, as.matrix(coef(result$glmnet.fit)))), "path")
+  )
+  cat(as.numeric(Sys.time() - start, units = "secs"), "\n")
+}
