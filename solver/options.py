@@ -12,6 +12,9 @@ from solver.errors import InputError
 
 Selection = Literal["min", "1se", "aic", "bic"]
 
+DEFAULT_POINTS = 100
+DEFAULT_FOLDS = 10
+
 _FOLD_SOURCES = ("fold_ids", "groups", "times")
 _CROSS_VALIDATION = ("cv_folds", *_FOLD_SOURCES, "l1_ratios", "relax")
 _CONFLICTS = (
@@ -77,6 +80,19 @@ class Options:
     def cross_validates(self) -> bool:
         """Whether folds choose λ."""
         return self.lambda_ is None and self.l1_budget is None and self.select not in ("aic", "bic")
+
+    @property
+    def n_points(self) -> int:
+        """The length of the grid, before any extension."""
+        return (self.n_lambdas or DEFAULT_POINTS) if self.lambdas is None else int(np.size(self.lambdas))
+
+    def n_splits(self, n: int) -> int:
+        """How many paths a fit of n rows traces: one per fold, and one on every row."""
+        if not self.cross_validates:
+            return 1
+        if self.fold_ids is not None:
+            return 1 + len(np.unique(np.asarray(self.fold_ids)))
+        return 1 + min(self.cv_folds or DEFAULT_FOLDS, n)
 
     def name(self, feature: int) -> str:
         """A feature as messages spell it."""

@@ -1,0 +1,75 @@
+"""The moments of each split's training rows and held-out rows."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from solver.arrays import Indices
+from solver.control import Control
+from solver.folds import WHOLE, Folds, Splits
+from solver.moments import Moments, dense_moments, merge, sparse_moments
+from solver.sample import Sample
+from solver.shift import Shifted
+
+Reader = Callable[[Indices, Indices, Control], list[Moments]]
+
+
+class FoldMoments:
+    """From the moments of each block."""
+
+    def __init__(self, parts: Sequence[Moments], splits: Splits) -> None:
+        self.splits, self.whole, self._parts = splits, merge(parts), parts
+        self.block_weights = np.array([part.weight for part in parts])
+
+    def split(self, split: int) -> tuple[Moments, Moments | None]:
+        """Of the training rows, and of the held-out rows if there are any."""
+        if split == WHOLE:
+            return self.whole, None
+        held_out = self._block(split)
+        rest = None if self.splits.forward else self.whole.without(held_out)
+        return rest or self._training(split), held_out
+
+    def restricted(self, columns: Indices) -> "FoldMoments":
+        return FoldMoments([part.restricted(columns) for part in self._parts], self.splits)
+
+    def _block(self, block: int) -> Moments:
+        return self._parts[block]
+
+    def _training(self, split: int) -> Moments:
+        return merge([self._parts[block] for block in self.splits.training_blocks(split)])
+
+
+class _Recomputed(FoldMoments):
+    """For folds too many to keep, such as leave-one-out: each is read from the rows when it is needed."""
+
+    def __init__(self, sample: Sample, folds: Folds, control: Control) -> None:
+        self._sample, self._folds, self._control, self._read = sample, folds, control, _reader(sample)
+        super().__init__(self._read(folds.order, folds.edges[[0, -1]], control), folds.splits)
+        self.block_weights = folds.block_weights(sample.weights)
+
+    def restricted(self, columns: Indices) -> FoldMoments:
+        return fold_moments(self._sample.restricted(columns), self._folds, self._control)
+
+    def _block(self, block: int) -> Moments:
+        return self._of(self._folds.rows(block))
+
+    def _training(self, split: int) -> Moments:
+        return self._of(self._folds.order[self._folds.positions(split)[0]])
+
+    def _of(self, rows: Indices) -> Moments:
+        return self._read(rows, np.array([0, len(rows)]), self._control.serial())[0]
+
+
+def keeps_blocks(n_blocks: int, p: int) -> bool:
+    return n_blocks <= 21 or n_blocks * p * p * 8 <= 2**25
+
+
+def fold_moments(sample: Sample, folds: Folds, control: Control) -> FoldMoments:
+    if keeps_blocks(folds.splits.n_blocks, sample.x.shape[1]):
+        return FoldMoments(_reader(sample)(folds.order, folds.edges, control), folds.splits)
+    return _Recomputed(sample, folds, control)
+
+
+def _reader(sample: Sample) -> Reader:
+    return partial(sparse_moments, Shifted(sample)) if sample.is_sparse else partial(dense_moments, sample)

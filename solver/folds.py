@@ -1,0 +1,127 @@
+"""Which rows train and which test in each fold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from solver.arrays import Floats, Indices
+from solver.errors import InputError
+from solver.options import DEFAULT_FOLDS, Options
+from solver.sample import Sample, per_row
+
+WHOLE = -1  # the split that trains on every row; any other split is named by the block it holds out
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The rows form blocks. Each is held out from all the others or, going `forward`, from the earlier ones."""
+
+    n_blocks: int
+    forward: bool = False
+
+    @property
+    def held_out(self) -> range:
+        return range(int(self.forward), self.n_blocks if self.n_blocks > 1 else 0)
+
+    @property
+    def all(self) -> list[int]:
+        return [WHOLE, *self.held_out]
+
+    def training_blocks(self, split: int) -> list[int]:
+        end = split if self.forward and split != WHOLE else self.n_blocks
+        return [block for block in range(end) if block != split]
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The rows of each block."""
+
+    splits: Splits
+    order: Indices  # rows, by block
+    edges: Indices  # block k is order[edges[k]:edges[k + 1]]
+
+    @classmethod
+    def of(cls, rows: Indices, blocks: Indices, splits: Splits) -> "Folds":
+        small = blocks.astype(np.min_scalar_type(splits.n_blocks))  # narrow integers sort in linear time
+        edges = np.concatenate(([0], np.bincount(blocks, minlength=splits.n_blocks).cumsum()))
+        return cls(splits, rows[small.argsort(kind="stable")], edges)
+
+    @cached_property
+    def blocks(self) -> Indices:
+        """The block of each entry of `order`."""
+        return np.repeat(np.arange(self.splits.n_blocks), np.diff(self.edges))
+
+    def rows(self, block: int) -> Indices:
+        return self.order[self.edges[block] : self.edges[block + 1]]
+
+    def block_weights(self, weights: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(weights[self.order], self.edges[:-1]))
+
+    def positions(self, split: int) -> tuple[Indices, Indices]:
+        """The entries of `order` that train, and those that test."""
+        everything = np.arange(len(self.order))
+        if split == WHOLE:
+            return everything, everything[:0]
+        start, end = self.edges[split : split + 2]
+        later = everything[:0] if self.splits.forward else everything[end:]
+        return np.concatenate((everything[:start], later)), everything[start:end]
+
+
+def make_folds(sample: Sample, options: Options) -> Folds:
+    """Assign the rows that have weight to blocks, as the options ask."""
+    rows, n = sample.rows, len(sample.y)
+    if len(rows) == 0:
+        raise InputError("weights are all 0")
+    if not options.cross_validates:
+        return Folds(Splits(1), rows, np.array([0, len(rows)]))
+    if options.fold_ids is not None:
+        blocks = _codes(options.fold_ids, n, rows, "fold_ids")
+        if blocks.max() == 0:
+            raise InputError("fold_ids must name at least 2 folds")
+    elif options.groups is not None:
+        blocks = _by_group(_codes(options.groups, n, rows, "groups"), options)
+    elif options.times is not None:
+        blocks = _by_time(_codes(per_row(options.times, n, "times"), n, rows, "times"), options)
+    else:
+        blocks = np.random.default_rng(options.seed).permutation(len(rows)) % fold_count(options, len(rows), "rows")
+    return Folds.of(rows, blocks, Splits(int(blocks.max()) + 1, options.times is not None))
+
+
+def fold_count(options: Options, units: int, noun: str, spare: int = 0) -> int:
+    """How many folds to make of `units` rows, groups or times, of which `spare` are never tested."""
+    count = options.cv_folds or max(2, min(DEFAULT_FOLDS, units - spare))
+    if count + spare > units:
+        remedy = "lower cv_folds or give lambda" if count > 2 else "give lambda to fit without it"
+        raise InputError(f"cross-validation in {count} folds needs {count + spare} {noun}, not {units}; {remedy}")
+    return count
+
+
+def _codes(labels: ArrayLike, n: int, rows: Indices, name: str) -> Indices:
+    """Labels as 0, 1, … in their sort order."""
+    array = np.asarray(labels)
+    if array.shape != (n,):
+        raise InputError(f"{name} must have one value for each of the {n} rows, but has shape {array.shape}")
+    array = array[rows]
+    if array.dtype.kind == "i" and array.min() >= 0 and array.max() <= n:  # the usual case needs no sort
+        return np.asarray(((np.bincount(array) > 0).cumsum() - 1)[array])
+    return np.unique(array, return_inverse=True)[1]
+
+
+def _by_group(groups: Indices, options: Options) -> Indices:
+    """Deal the groups, largest first and shuffled among equals, to and fro across the folds."""
+    sizes = np.bincount(groups)
+    count = fold_count(options, len(sizes), "groups")
+    rank = np.lexsort((np.random.default_rng(options.seed).random(len(sizes)), -sizes)).argsort() % (2 * count)
+    return np.asarray(np.minimum(rank, 2 * count - 1 - rank)[groups])
+
+
+def _by_time(times: Indices, options: Options) -> Indices:
+    """One more period than folds, of about equal rows; rows with one time stay together."""
+    ends = np.bincount(times).cumsum()
+    periods = fold_count(options, len(ends), "distinct times", spare=1) + 1
+    steps = np.arange(periods - 1)
+    cuts = np.searchsorted(ends, (steps + 1) * len(times) / periods)  # the last time of each period but the last
+    cuts = np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - periods) + steps  # no period is empty
+    return np.searchsorted(cuts, times)

@@ -1,0 +1,127 @@
+"""A Cholesky factor of the active block of a Gram matrix, kept up to date as features enter and leave."""
+
+import math
+from typing import NamedTuple
+
+from solver.arrays import Floats, Indices
+from solver.kernels.jit import kernel
+from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
+
+BATCH = 32  # features appended in one pass over the factor
+DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the members
+_LEAST_PIVOT = 1e-13
+
+
+class Factor(NamedTuple):
+    """UᵀU = G[members, members] + diag(added), and two forward solves that follow every change to it."""
+
+    count: Indices  # one entry: the number of members
+    members: Indices  # position → feature
+    position: Indices  # feature → position, or −1
+    upper: Floats  # U
+    added: Floats  # by feature
+    sides: Floats  # 2 × features: right-hand sides
+    solved: Floats  # 2 × positions: U⁻ᵀ sides
+    scratch: Floats  # BATCH × positions
+
+
+@kernel
+def solve_forward(upper: Floats, size: int, rows: Floats) -> None:
+    """Replace each of `rows` by U⁻ᵀ row."""
+    whole = size - size % 4
+    for i in range(0, whole, 4):
+        u0, u1, u2, u3 = upper[i], upper[i + 1], upper[i + 2], upper[i + 3]
+        d0, d1, d2, d3 = 1 / u0[i], 1 / u1[i + 1], 1 / u2[i + 2], 1 / u3[i + 3]
+        rest = slice(i + 4, size)
+        for k in range(len(rows)):
+            x = rows[k]
+            x[i] = a0 = x[i] * d0
+            x[i + 1] = a1 = (x[i + 1] - a0 * u0[i + 1]) * d1
+            x[i + 2] = a2 = (x[i + 2] - a0 * u0[i + 2] - a1 * u1[i + 2]) * d2
+            x[i + 3] = a3 = (x[i + 3] - a0 * u0[i + 3] - a1 * u1[i + 3] - a2 * u2[i + 3]) * d3
+            subtract4(x[rest], (a0, a1, a2, a3), u0[rest], u1[rest], u2[rest], u3[rest])
+    for i in range(whole, size):
+        for k in range(len(rows)):
+            rows[k, i] /= upper[i, i]
+            subtract(rows[k, i + 1 : size], rows[k, i], upper[i, i + 1 : size])
+
+
+@kernel
+def solve_backward(upper: Floats, size: int, x: Floats) -> None:
+    """Replace x by U⁻¹x."""
+    whole = size - size % 4
+    for i in range(size - 1, whole - 1, -1):
+        x[i] = (x[i] - dot(x[i + 1 : size], upper[i, i + 1 : size])) / upper[i, i]
+    for i in range(whole - 4, -1, -4):
+        u0, u1, u2, u3 = upper[i], upper[i + 1], upper[i + 2], upper[i + 3]
+        d0, d1, d2, d3 = 1 / u0[i], 1 / u1[i + 1], 1 / u2[i + 2], 1 / u3[i + 3]
+        rest = slice(i + 4, size)
+        t0, t1, t2, t3 = dot4(x[rest], u0[rest], u1[rest], u2[rest], u3[rest])
+        x[i + 3] = a3 = (x[i + 3] - t3) * d3
+        x[i + 2] = a2 = (x[i + 2] - t2 - a3 * u2[i + 3]) * d2
+        x[i + 1] = a1 = (x[i + 1] - t1 - a3 * u1[i + 3] - a2 * u1[i + 2]) * d1
+        x[i] = (x[i] - t0 - a3 * u0[i + 3] - a2 * u0[i + 2] - a1 * u0[i + 1]) * d0
+
+
+@kernel
+def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -> None:
+    """Append up to BATCH features, whose `added` and `sides` are set. Those that depend on the members stay out.
+
+    With `force_first` the first enters regardless, on a tiny pivot. The next solve then runs far along the null
+    direction, which is the move that makes another member leave.
+    """
+    members, upper, columns = factor.members, factor.upper, factor.scratch
+    before = size = factor.count[0]
+    for k in range(len(features)):
+        row = gram[features[k]]
+        for i in range(before):
+            columns[k, i] = row[members[i]]
+    solve_forward(upper, before, columns[: len(features)])
+    for k in range(len(features)):
+        j, column = features[k], columns[k]
+        for i in range(before, size):
+            column[i] = (gram[j, members[i]] - dot(column[:i], columns[i - before])) / columns[i - before, i]
+        pivot = gram[j, j] + factor.added[j] - dot(column[:size], column)
+        if pivot <= DEPENDENT * gram[j, j]:
+            if k > 0 or not force_first:
+                continue
+            raised = max(abs(pivot), _LEAST_PIVOT * gram[j, j])
+            factor.added[j] += raised - pivot
+            pivot = raised
+        column[size] = math.sqrt(pivot)
+        for side in range(2):
+            solved = factor.solved[side]
+            solved[size] = (factor.sides[side, j] - dot(column[:size], solved)) / column[size]
+        if size - before < k:
+            copy(column, columns[size - before, : size + 1])
+        members[size], factor.position[j] = j, size
+        size += 1
+    for i in range(size):
+        for new in range(max(before, i), size):
+            upper[i, new] = columns[new - before, i]
+    factor.count[0] = size
+
+
+@kernel
+def remove(factor: Factor, leaving: int) -> None:
+    """Take out the member at position `leaving`, rotating its row into those below."""
+    upper, solved, size = factor.upper, factor.solved, factor.count[0]
+    for i in range(leaving):
+        tail = upper[i, leaving:size]
+        for k in range(len(tail) - 1):
+            tail[k] = tail[k + 1]
+    carried = factor.scratch[0]
+    copy(upper[leaving, leaving:size], carried[leaving:size])
+    carried0, carried1 = solved[0, leaving], solved[1, leaving]
+    factor.position[factor.members[leaving]] = -1
+    for i in range(leaving + 1, size):
+        old, new, rest = upper[i, i:size], upper[i - 1, i - 1 : size - 1], carried[i:size]
+        inverse = 1 / math.sqrt(old[0] ** 2 + rest[0] ** 2)
+        cosine, sine = old[0] * inverse, rest[0] * inverse
+        for k in range(len(old)):
+            new[k], rest[k] = cosine * old[k] + sine * rest[k], cosine * rest[k] - sine * old[k]
+        solved[0, i - 1], carried0 = cosine * solved[0, i] + sine * carried0, cosine * carried0 - sine * solved[0, i]
+        solved[1, i - 1], carried1 = cosine * solved[1, i] + sine * carried1, cosine * carried1 - sine * solved[1, i]
+        factor.members[i - 1] = factor.members[i]
+        factor.position[factor.members[i]] = i - 1
+    factor.count[0] = size - 1

@@ -1,0 +1,110 @@
+"""A matrix stored line by line: CSR, or CSC. A line with every entry present is read without its indices."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solver.arrays import Floats, Indices
+from solver.kernels.jit import kernel
+from solver.kernels.vectors import dot
+
+
+class Compressed(NamedTuple):
+    indptr: Indices
+    indices: NDArray[np.uint32]  # sorted in each line; empty if the whole matrix is dense
+    values: Floats
+
+
+@kernel
+def line(x: Compressed, j: int) -> tuple[NDArray[np.uint32], Floats]:
+    return x.indices[x.indptr[j] : x.indptr[j + 1]], x.values[x.indptr[j] : x.indptr[j + 1]]
+
+
+@kernel
+def line_dot(x: Compressed, j: int, vector: Floats) -> float:
+    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
+    if end - start == len(vector):
+        return dot(vector, x.values[start:end])
+    total = 0.0
+    for k in range(start, end):
+        total += x.values[k] * vector[x.indices[k]]
+    return total
+
+
+@kernel
+def line_subtract(x: Compressed, j: int, multiple: float, weights: Floats, vector: Floats) -> None:
+    """vector −= multiple · weights · line j."""
+    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
+    if end - start == len(vector):
+        values = x.values[start:end]
+        for i in range(len(vector)):
+            vector[i] -= multiple * values[i] * weights[i]
+        return
+    for k in range(start, end):
+        i = x.indices[k]
+        vector[i] -= multiple * x.values[k] * weights[i]
+
+
+@kernel
+def line_products(x: Compressed, vector: Floats, out: Floats) -> None:
+    for j in range(len(out)):
+        out[j] = line_dot(x, j, vector)
+
+
+@kernel
+def summarise_lines(x: Compressed, weights: Floats, mean: Floats, variance: Floats) -> None:
+    """The mean and variance of each line, under weights that sum to 1."""
+    weighted_rows = 0
+    for weight in weights:
+        weighted_rows += weight > 0
+    for j in range(len(mean)):
+        rows, values = line(x, j)
+        mean[j] = line_dot(x, j, weights)
+        squares = stored = 0.0
+        missing = weighted_rows
+        for k in range(len(values)):
+            weight = weights[k if len(values) == len(weights) else np.int64(rows[k])]
+            squares += weight * (values[k] - mean[j]) ** 2
+            stored += weight
+            missing -= weight > 0
+        variance[j] = squares + (max(1 - stored, 0.0) * mean[j] ** 2 if missing else 0.0)
+
+
+@kernel
+def correlate(
+    by_column: Compressed,
+    by_row: Compressed,
+    weights: Floats,
+    j: int,
+    mean: Floats,
+    inverse: Floats,
+    sums: Floats,
+    seen: Indices,
+    found: Indices,
+    correlations: Floats,
+    crowded: Indices,
+) -> int:
+    """The correlation of column j with each that shares a row with it or is `crowded`; returns how many are `found`.
+
+    `seen` holds, for each column, the last j that met it.
+    """
+    count = 0
+    for other in crowded:
+        seen[other], sums[other], found[count] = j, 0.0, other
+        count += 1
+    rows, values = line(by_column, j)
+    for k in range(len(rows)):
+        columns, entries = line(by_row, np.int64(rows[k]))
+        weighted = weights[rows[k]] * values[k]
+        for i in range(len(columns)):
+            column = columns[i]
+            if seen[column] != j:
+                seen[column], sums[column], found[count] = j, 0.0, column
+                count += 1
+            sums[column] += weighted * entries[i]
+    for k in range(count):
+        other = found[k]
+        correlations[k] = math.fabs(sums[other] - mean[j] * mean[other]) * inverse[j] * inverse[other]
+    return count

@@ -1,0 +1,308 @@
+"""Coordinate descent on a Gram matrix, finished by a Cholesky step.
+
+The problem is  minimise βᵀGβ/2 − cᵀβ + λ Σ_j (l1_j |β_j| + l2_j β_j²/2)  within bounds. Soft-threshold steps bring
+features in. The members (those neither at zero nor at a bound) then solve a linear system, because their signs are
+fixed. The two steps alternate until no feature wants to enter.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from solver.arrays import Floats, Indices, Mask
+from solver.kernels.cholesky import BATCH, Factor, append, remove, solve_backward, solve_forward
+from solver.kernels.coordinate import breach, minimiser
+from solver.kernels.jit import kernel
+from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
+
+_EPSILON = float(np.finfo(float).eps)
+_BULK_ROUNDS = 12  # after these, features enter one at a time, which cannot cycle
+
+
+class Problem(NamedTuple):
+    """G (which may have spare rows and columns), c, and the penalty of each feature."""
+
+    gram: Floats
+    target: Floats
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
+
+
+class Work(NamedTuple):
+    """Working vectors, one entry per feature."""
+
+    beta: Floats
+    gradient: Floats  # c − Gβ
+    earlier_gradient: Floats
+    spread: Floats  # √G_jj
+    step: Floats  # by position in the factor
+    queue: Indices
+    ridge: Floats  # two entries: the λ whose ridge term is in the factor, and the solves spent since
+
+
+@kernel
+def trace(
+    problem: Problem, factor: Factor, work: Work, lambdas: Floats, path: Floats, tol: float, floor: float, stop: Mask
+) -> None:
+    """Fill `path[2:]` with the solutions at `lambdas[2:]`. The first two rows are earlier solutions, to start from."""
+    for j in range(len(work.beta)):
+        work.spread[j] = math.sqrt(problem.gram[j, j])
+    _full_gradient(problem, path[0], work.earlier_gradient, work.queue)
+    _full_gradient(problem, path[1], work.gradient, work.queue)
+    copy(path[1], work.beta)
+    _match_members(problem, factor, work, lambdas[2], stop)
+    for point in range(2, len(lambdas)):
+        lam, gap = lambdas[point], lambdas[point - 1] - lambdas[point - 2]
+        _extrapolate(problem, factor, work, path[point - 2], min((lam - lambdas[point - 1]) / gap, 2.0) if gap else 0.0)
+        _solve(problem, factor, work, lam, entry_slack(lam, tol, floor), 0.1 * tol * max(lam, floor), stop)
+        copy(work.beta, path[point])
+
+
+@kernel
+def entry_slack(lam: float, tol: float, floor: float) -> float:
+    """The breach below which a feature stays out, so that rounding admits none at λmax and no twin of a member."""
+    return max(min(0.1 * tol, 1e-9) * lam, min(0.1 * tol, 1e-6) * floor)
+
+
+@kernel
+def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, goal: float, stop: Mask) -> None:
+    size = len(work.beta)
+    for round_ in range(100 + 20 * size):
+        noise = 0.0  # the rounding error of a gradient of unit spread
+        for i in range(factor.count[0]):
+            noise += _EPSILON * abs(work.beta[factor.members[i]]) * work.spread[factor.members[i]]
+        moved = _sweep(problem, factor, work, lam, slack, noise, size if round_ < _BULK_ROUNDS else 1, stop)
+        if stop[0] or (round_ > 0 and not moved):
+            return
+        _finish(problem, factor, work, lam, goal, stop)
+        if goal < 1e3 * noise:
+            _refine(problem, factor, work, lam)
+        _update_gradient(problem, factor, work, lam)
+
+
+@kernel
+def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, reach: float) -> None:
+    """Continue the line through the last two solutions. The gradient on it foretells who will enter."""
+    for j in range(len(work.beta)):
+        gradient = work.gradient[j]
+        work.gradient[j] += reach * (gradient - work.earlier_gradient[j])
+        work.earlier_gradient[j] = gradient
+        ahead = work.beta[j] + reach * (work.beta[j] - earlier[j])
+        if factor.position[j] >= 0 and ahead * work.beta[j] > 0 and problem.lower[j] < ahead < problem.upper[j]:
+            work.beta[j] = ahead
+
+
+@kernel
+def _sweep(
+    problem: Problem, factor: Factor, work: Work, lam: float, slack: float, noise: float, limit: int, stop: Mask
+) -> bool:
+    """Soft-threshold up to `limit` non-members, the worst breach first, and admit them. Says whether any moved."""
+    beta, gradient, queue = work.beta, work.gradient, work.queue
+    waiting = 0
+    for j in range(len(beta)):
+        if factor.position[j] < 0:
+            pull = gradient[j] - lam * problem.l2[j] * beta[j]
+            if breach(pull, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]) > slack:
+                queue[waiting] = j
+                waiting += 1
+    moved = 0
+    while moved < min(waiting, limit):
+        best, worst = -1, 0.0
+        for k in range(moved, waiting):
+            j = queue[k]
+            pull = gradient[j] - lam * problem.l2[j] * beta[j]
+            excess = breach(pull, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
+            if excess > max(slack, noise * work.spread[j], worst * work.spread[j]):
+                best, worst = k, excess / work.spread[j]
+        if best < 0:
+            break
+        j = queue[best]
+        queue[moved], queue[best] = j, queue[moved]
+        moved += 1
+        diagonal = problem.gram[j, j]
+        pull, curvature = gradient[j] + diagonal * beta[j], diagonal + lam * problem.l2[j]
+        value = minimiser(pull, curvature, lam * problem.l1[j], problem.lower[j], problem.upper[j])
+        subtract(gradient, value - beta[j], problem.gram[j])
+        beta[j] = value
+    _admit(problem, factor, work, moved, stop)
+    return moved > 0
+
+
+@kernel
+def _is_free(problem: Problem, j: int, value: float) -> bool:
+    return bool(value != 0 and problem.lower[j] < value < problem.upper[j])
+
+
+@kernel
+def _admit(problem: Problem, factor: Factor, work: Work, queued: int, stop: Mask) -> None:
+    """Make members of the queued features that are free. A dependent one goes back to rest, unless it is the first."""
+    count = 0
+    for k in range(queued):
+        j = work.queue[k]
+        if _is_free(problem, j, work.beta[j]):
+            factor.added[j] = work.ridge[0] * problem.l2[j]
+            factor.sides[0, j] = problem.target[j]
+            factor.sides[1, j] = math.copysign(problem.l1[j], work.beta[j])
+            work.queue[count] = j
+            count += 1
+    for first in range(0, count, BATCH):
+        if not stop[0]:
+            append(factor, problem.gram, work.queue[first : min(first + BATCH, count)], first == 0)
+    for k in range(count):
+        j = work.queue[k]
+        if factor.position[j] < 0:
+            bound = problem.upper[j] if work.beta[j] > 0 else problem.lower[j]
+            work.beta[j] = bound if abs(bound - work.beta[j]) < abs(work.beta[j]) else 0.0
+
+
+@kernel
+def _match_members(problem: Problem, factor: Factor, work: Work, lam: float, stop: Mask) -> None:
+    """Make the factor's members the free features of β."""
+    for i in range(factor.count[0] - 1, -1, -1):
+        j = factor.members[i]
+        if not _is_free(problem, j, work.beta[j]) or factor.sides[1, j] * work.beta[j] < 0:
+            remove(factor, i)
+    if factor.count[0] == 0:
+        work.ridge[0], work.ridge[1] = lam, 0.0
+    queued = 0
+    for j in range(len(work.beta)):
+        if factor.position[j] < 0:
+            work.queue[queued] = j
+            queued += 1
+    _admit(problem, factor, work, queued, stop)
+
+
+@kernel
+def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: float, stop: Mask) -> None:
+    """Minimise over the members, dropping each that meets zero or a bound on the way.
+
+    A diagonal in the factor beyond this λ's ridge term acts as a proximal term: each solve still descends, and what
+    it leaves of the gradient is that surplus times the step. The factor is rebuilt once repeated solves have cost as
+    much as rebuilding.
+    """
+    for _ in range(100 + 2 * len(work.beta)):
+        if work.ridge[0] != lam and _has_ridge(problem, factor):
+            size = factor.count[0]
+            if work.ridge[0] < lam or 12 * (work.ridge[1] + 4) > size:
+                for i in range(size):
+                    factor.position[factor.members[i]] = -1
+                factor.count[0] = 0
+                _match_members(problem, factor, work, lam, stop)
+            else:
+                work.ridge[1] += 1
+        _aim(problem, factor, work, lam)
+        left = 0.0
+        for i in range(factor.count[0]):
+            j = factor.members[i]
+            left = max(left, abs((factor.added[j] - lam * problem.l2[j]) * work.step[i]))
+        if (_advance(problem, factor, work, lam) and left <= goal) or stop[0]:
+            return
+
+
+@kernel
+def _has_ridge(problem: Problem, factor: Factor) -> bool:
+    for i in range(factor.count[0]):  # noqa: SIM110 (Numba compiles no generator here)
+        if problem.l2[factor.members[i]] > 0:
+            return True
+    return False
+
+
+@kernel
+def _aim(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
+    """Set `step` to lead the members to their optimum, U⁻¹(solved₀ − λ solved₁)."""
+    size, members, beta, side = factor.count[0], factor.members, work.beta, work.gradient
+    copy(problem.target, side)
+    for j in range(len(beta)):
+        if factor.position[j] < 0 and beta[j] != 0:
+            subtract(side, beta[j], problem.gram[j])
+    stale = False
+    for i in range(size):
+        j = members[i]
+        value = side[j] + (factor.added[j] - lam * problem.l2[j]) * beta[j]
+        stale |= value != factor.sides[0, j]
+        factor.sides[0, j] = value
+    if stale:
+        for i in range(size):
+            factor.solved[0, i] = factor.sides[0, members[i]]
+        solve_forward(factor.upper, size, factor.solved[:1])
+    for i in range(size):
+        work.step[i] = factor.solved[0, i] - lam * factor.solved[1, i]
+    solve_backward(factor.upper, size, work.step)
+    for i in range(size):
+        work.step[i] -= beta[members[i]]
+
+
+@kernel
+def _advance(problem: Problem, factor: Factor, work: Work, lam: float) -> bool:
+    """Take `step` as far as signs and bounds allow. Says whether it was taken whole."""
+    beta, step = work.beta, work.step
+    reach, blocker, barrier = 1.0, -1, 0.0
+    for i in range(factor.count[0]):
+        j = factor.members[i]
+        limit = problem.upper[j] if step[i] > 0 else problem.lower[j]
+        if lam * factor.sides[1, j] * step[i] < 0:
+            limit = 0.0
+        if step[i] != 0 and abs(limit - beta[j]) <= reach * abs(step[i]):
+            reach, blocker, barrier = abs((limit - beta[j]) / step[i]), i, limit
+    for i in range(factor.count[0]):
+        j = factor.members[i]
+        beta[j] = min(max(beta[j] + reach * step[i], problem.lower[j]), problem.upper[j])
+    if blocker >= 0:
+        beta[factor.members[blocker]] = barrier
+        remove(factor, blocker)
+    return blocker < 0
+
+
+@kernel
+def _refine(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
+    """One step of iterative refinement, for tolerances near the rounding error of the factor."""
+    size = factor.count[0]
+    _full_gradient(problem, work.beta, work.gradient, work.queue)
+    residual = factor.scratch[:1]
+    for i in range(size):
+        j = factor.members[i]
+        residual[0, i] = work.gradient[j] - lam * (factor.sides[1, j] + problem.l2[j] * work.beta[j])
+    solve_forward(factor.upper, size, residual)
+    copy(residual[0], work.step[:size])
+    solve_backward(factor.upper, size, work.step)
+    _advance(problem, factor, work, lam)
+
+
+@kernel
+def _full_gradient(problem: Problem, beta: Floats, gradient: Floats, queue: Indices) -> None:
+    gram, count = problem.gram, 0
+    copy(problem.target, gradient)
+    for j in range(len(beta)):
+        if beta[j] != 0:
+            queue[count] = j
+            count += 1
+    for k in range(0, count - 3, 4):
+        a, b, c, d = queue[k], queue[k + 1], queue[k + 2], queue[k + 3]
+        subtract4(gradient, (beta[a], beta[b], beta[c], beta[d]), gram[a], gram[b], gram[c], gram[d])
+    for k in range(count - count % 4, count):
+        subtract(gradient, beta[queue[k]], gram[queue[k]])
+
+
+@kernel
+def _update_gradient(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
+    """Recompute the gradient from the members' rows of G or from the others', whichever are fewer."""
+    gram, beta, gradient, queue = problem.gram, work.beta, work.gradient, work.queue
+    if 2 * factor.count[0] < len(beta):
+        _full_gradient(problem, beta, gradient, queue)
+        return
+    count = 0
+    for j in range(len(beta)):
+        if factor.position[j] >= 0:
+            gradient[j] = lam * (factor.sides[1, j] + problem.l2[j] * beta[j])
+        elif problem.lower[j] < problem.upper[j]:
+            queue[count] = j
+            count += 1
+    for k in range(0, count - 3, 4):
+        products = dot4(beta, gram[queue[k]], gram[queue[k + 1]], gram[queue[k + 2]], gram[queue[k + 3]])
+        for i in range(4):
+            gradient[queue[k + i]] = problem.target[queue[k + i]] - products[i]
+    for k in range(count - count % 4, count):
+        gradient[queue[k]] = problem.target[queue[k]] - dot(beta, gram[queue[k]])

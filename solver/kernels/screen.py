@@ -1,0 +1,72 @@
+"""Screening the features outside a working set with single-precision gradients.
+
+A feature's pull is its gradient over its L1 factor: it enters when that passes λ. A row of `products` times that
+point's `norms` entry and a feature's `gain` is the pull, to within `error` · norm · gain.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from solver.arrays import Floats, Indices, Mask, Singles
+from solver.kernels.jit import kernel, summing_kernel
+
+
+class Screen(NamedTuple):
+    """One entry per feature. A gain is 0 in a direction that the bounds forbid."""
+
+    rising_gain: Singles
+    falling_gain: Singles
+    outside: Mask
+
+
+@kernel
+def first_suspect(
+    screen: Screen, products: Singles, norms: Floats, limits: Floats, error: float, suspects: Mask
+) -> int:
+    """The first point at which an outside feature's pull may pass its limit, or len(products). Marks all such."""
+    first = len(products)
+    for point in range(len(products) - 1, -1, -1):
+        if norms[point] > 0:
+            row, limit, margin = products[point], np.float32(limits[point] / norms[point]), np.float32(error)
+            found = False
+            for j in range(len(row)):
+                up, down = (margin + row[j]) * screen.rising_gain[j], (margin - row[j]) * screen.falling_gain[j]
+                suspect = ((up > limit) | (down > limit)) & screen.outside[j]
+                suspects[j] |= suspect
+                found |= suspect
+            if found:
+                first = point
+    return first
+
+
+@summing_kernel
+def distance(left: Singles, a: float, right: Singles, b: float) -> float:
+    """The root mean square of a · left + b · right."""
+    total = 0.0
+    for j in range(len(left)):
+        total += (a * left[j] + b * right[j]) ** 2
+    return math.sqrt(total / len(left))
+
+
+@kernel
+def forecast(screen: Screen, left: Singles, a: float, right: Singles, b: float, margin: float, pulls: Floats) -> None:
+    """The most that each pull can be, if the gradient becomes a · left + b · right to within `margin`."""
+    for j in range(len(pulls)):
+        product = a * left[j] + b * right[j]
+        pulls[j] = max((margin + product) * screen.rising_gain[j], (margin - product) * screen.falling_gain[j])
+
+
+@kernel
+def place_products(products: Floats, slots: Indices, gram: Floats) -> None:
+    """Make `products` the rows and the columns of `gram` at `slots`."""
+    size = products.shape[1]
+    for i in range(size):
+        row = gram[i]
+        for k in range(len(slots)):
+            row[slots[k]] = products[k, i]
+    for k in range(len(slots)):
+        row, source = gram[slots[k]], products[k]
+        for i in range(size):
+            row[i] = source[i]

@@ -1,0 +1,43 @@
+"""Vector loops. Those that take four rows at once load the shared vector a quarter as often."""
+
+from solver.arrays import Floats
+from solver.kernels.jit import kernel, summing_kernel
+
+
+@kernel
+def copy(source: Floats, into: Floats) -> None:
+    for i in range(len(into)):
+        into[i] = source[i]
+
+
+@summing_kernel
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@summing_kernel
+def dot4(x: Floats, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> tuple[float, float, float, float]:
+    t0 = t1 = t2 = t3 = 0.0
+    for i in range(len(x)):
+        t0 += x[i] * r0[i]
+        t1 += x[i] * r1[i]
+        t2 += x[i] * r2[i]
+        t3 += x[i] * r3[i]
+    return t0, t1, t2, t3
+
+
+@kernel
+def subtract(x: Floats, multiple: float, row: Floats) -> None:
+    """x −= multiple · row."""
+    for i in range(len(x)):
+        x[i] -= multiple * row[i]
+
+
+@kernel
+def subtract4(x: Floats, a: tuple[float, float, float, float], r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> None:
+    """x −= Σ a_k · r_k."""
+    for i in range(len(x)):
+        x[i] = x[i] - a[0] * r0[i] - a[1] * r1[i] - a[2] * r2[i] - a[3] * r3[i]

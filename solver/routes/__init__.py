@@ -1,0 +1,1 @@
+"""The ways of holding X. They solve the same problem behind one interface, `route.Route`."""

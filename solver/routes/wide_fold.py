@@ -1,0 +1,83 @@
+"""One split's way down a wide path: forecast who will enter, solve a few λ ahead, keep what the screen clears."""
+
+import numpy as np
+
+from solver.arrays import Floats, Indices, Mask, Singles
+from solver.kernels.descent import entry_slack
+from solver.kernels.screen import Screen, distance, first_suspect, forecast
+from solver.routes.working_set import WorkingSet
+from solver.trace import Model, Trace
+
+MOST_POINTS = 8  # in one round
+_HORIZON = 0.78  # a round goes down to this share of the last accepted λ
+_DOUBT = 1.0  # the forecast's margin, as a multiple of the root mean square change that it foresees
+
+
+class WideFold:
+    """Between rounds, `residuals` await their products with the screening columns."""
+
+    def __init__(
+        self, working: WorkingSet, screen: Screen, lambdas: Floats, start: Model, floor: float, stop: Mask
+    ) -> None:
+        self._working, self._screen, self._floor, self._stop = working, screen, floor, stop
+        self._lambdas = np.concatenate((lambdas[:1], lambdas[:1], lambdas))  # point k is at k + 2
+        self._limits = lambdas + [entry_slack(lam, working.options.tol, floor) for lam in lambdas]
+        self._seen: list[tuple[float, float, Singles]] = []  # the last two screened points: λ, norm, products
+        self.traces: list[Trace] = []
+        self.done, self.pending, self.overgrown = 0, 0, False
+        self._join(start.columns, start.columns[:0])
+        if not self.overgrown:
+            working.start_from(start.values)
+
+    def advance(self) -> None:
+        """Solve the next points on the working set."""
+        self.pending = 0 if self.overgrown else self._reach()
+        if self.pending:
+            lambdas = self._lambdas[self.done : self.done + self.pending + 2]
+            self._trace, self._norms, self.residuals = self._working.solve(lambdas, self._floor, self._stop)
+
+    def review(self, products: Singles) -> None:
+        """Accept the pending points that `products` clear, renew the working set, and advance."""
+        points = slice(self.done, self.done + self.pending)
+        error = (self.residuals.shape[1] + 8) * 2.0**-24  # bounds the rounding in a product of unit vectors
+        suspects = np.zeros(products.shape[1], np.bool_)
+        cleared = first_suspect(self._screen, products, self._norms, self._limits[points], error, suspects)
+        latest = zip(self._lambdas[2:][points][-2:], self._norms[-2:], products[-2:].copy(), strict=True)
+        self._seen = [*self._seen, *latest][-2:]
+        if cleared:
+            self.traces.append(self._trace.head(cleared))
+            self._working.accept(cleared)
+            self.done += cleared
+        if self.done < len(self._limits):
+            self._renew(suspects, error, evict=cleared > 0)
+        self.advance()
+
+    def _reach(self) -> int:
+        """How many points the next round takes."""
+        ahead = self._lambdas[self.done + 2 : self.done + 2 + MOST_POINTS]
+        return min(len(ahead), max(1, int(np.count_nonzero(ahead >= _HORIZON * self._lambdas[self.done + 1]))))
+
+    def _renew(self, suspects: Mask, error: float, evict: bool) -> None:
+        """Bring in the suspects and those forecast to enter, in place of idle features that are not."""
+        lam, working = self._lambdas[self.done + 1 + self._reach()], self._working
+        (earlier, earlier_norm, left), (latest, norm, right) = self._seen[0], self._seen[-1]
+        reach = (lam - latest) / (latest - earlier) if latest < earlier else 0.0
+        a, b = -reach * earlier_norm, (1 + reach) * norm  # the gradient is linear in λ while no feature enters
+        change = distance(left, a, right, b - norm * lam / latest) if latest > 0 else 0.0
+        pulls = np.empty(len(suspects))
+        forecast(self._screen, left, a, right, b, _DOUBT * change + error * norm, pulls)
+        wanted = pulls > self._limits[self.done + self._reach() - 1]
+        joining = ((wanted & self._screen.outside) | suspects).nonzero()[0]
+        most = max(working.size // 2, 64)  # after a long step in λ, the few strongest explain away the rest
+        if len(joining) > most:
+            joining = np.sort(joining[np.lexsort((-pulls[joining], ~suspects[joining]))[:most]])
+        idle = (working.idle() & ~wanted[working.columns] & evict).nonzero()[0]
+        self._join(joining, idle[pulls[working.columns[idle]].argsort()[: len(joining)]])
+
+    def _join(self, columns: Indices, slots: Indices) -> None:
+        working = self._working
+        self.overgrown = working.size + len(columns) - len(slots) > working.limit
+        if len(columns) and not self.overgrown:
+            self._screen.outside[working.columns[slots]] = True
+            self._screen.outside[columns] = False
+            working.place(columns, slots)

@@ -1,0 +1,86 @@
+"""The solutions of one split along a run of λ."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from solver.arrays import Floats, Indices
+
+
+class Model(NamedTuple):
+    """Non-zero coefficients in the caller's units."""
+
+    columns: Indices
+    values: Floats
+
+    def dense(self, p: int) -> Floats:
+        beta = np.zeros(p)
+        beta[self.columns] = self.values
+        return beta
+
+
+EMPTY = Model(np.empty(0, np.int64), np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Consecutive points share a block, whose columns hold all their non-zero coefficients."""
+
+    blocks: list[tuple[Indices, Floats]]  # columns, and points × columns
+    intercepts: Floats
+    training_mse: Floats
+    held_out_mse: Floats  # 0 where nothing is held out
+    violations: Floats
+
+    def __len__(self) -> int:
+        return len(self.intercepts)
+
+    def models(self) -> Iterator[Model]:
+        return (_model(columns, row) for columns, rows in self.blocks for row in rows)
+
+    def model(self, point: int) -> Model:
+        point %= len(self)
+        for columns, rows in self.blocks:
+            if point < len(rows):
+                return _model(columns, rows[point])
+            point -= len(rows)
+        raise IndexError(point)
+
+    def counts(self) -> Indices:
+        """The number of non-zero coefficients at each point."""
+        return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.blocks])
+
+    def matrix(self, p: int) -> csr_array:
+        """Points × features."""
+        places = [(columns, rows, rows != 0) for columns, rows in self.blocks]
+        indices = np.concatenate([columns[used.nonzero()[1]] for columns, _, used in places])
+        values = np.concatenate([rows[used] for _, rows, used in places])
+        matrix = csr_array((values, indices, np.concatenate(([0], self.counts().cumsum()))), (len(self), p))
+        matrix.sort_indices()
+        return matrix
+
+    def head(self, count: int) -> "Trace":
+        """The first `count` points."""
+        blocks, left = [], count
+        for columns, rows in self.blocks:
+            if left > 0:
+                blocks.append((columns, rows[:left]))
+            left -= len(rows)
+        return Trace(blocks, *(measure[:count] for measure in self._measures()))
+
+    def _measures(self) -> tuple[Floats, ...]:
+        return self.intercepts, self.training_mse, self.held_out_mse, self.violations
+
+
+def join(traces: Sequence[Trace]) -> Trace:
+    """One trace after another."""
+    measures = map(np.concatenate, zip(*(trace._measures() for trace in traces), strict=True))
+    return Trace([block for trace in traces for block in trace.blocks], *measures)
+
+
+def _model(columns: Indices, row: Floats) -> Model:
+    used = row != 0
+    return Model(columns[used], row[used])
