@@ -22,7 +22,6 @@ class Worker:
         environment["PYTHONWARNINGS"] = "ignore"
         environment["JOBLIB_TEMP_FOLDER"] = str(directory)  # so that a worker that is cut off leaves no files
         self._name = library.name
-        self._idle = 0
         self._process = subprocess.Popen(
             [*library.command, directory],
             stdin=subprocess.PIPE,
@@ -52,8 +51,7 @@ class Worker:
         """
         Path(f"/proc/{self._process.pid}/clear_refs").write_text("5")  # resets VmHWM, the peak resident size
         idle_children = self._children_bytes()
-        peak = self._status("VmRSS")
-        self._idle = self._idle or peak  # from the first watch, since a later run reuses heap that earlier ones kept
+        peak = idle = self._status("VmRSS")
         print(command, file=self._process.stdin, flush=True)
         deadline, pause = time.monotonic() + limit, 0.05
         while not select.select([self._process.stdout], [], [], min(pause, max(deadline - time.monotonic(), 0)))[0]:
@@ -61,7 +59,7 @@ class Worker:
                 return None
             peak = max(peak, self._status("VmRSS") + self._children_bytes() - idle_children)
             pause = max(0.05, 50 * (time.monotonic() - start))  # sampling takes at most 2% of a core
-        return self._answer(), max(peak, self._status("VmHWM")) - self._idle
+        return self._answer(), max(peak, self._status("VmHWM")) - idle
 
     def _answer(self) -> float:
         if not (line := self._process.stdout.readline()):

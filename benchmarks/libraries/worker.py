@@ -9,6 +9,8 @@ It loads the problem in the directory, then obeys one command a line, answering 
 `worker.R` does the same for glmnet.
 """
 
+import ctypes
+import gc
 import sys
 import time
 from pathlib import Path
@@ -46,6 +48,8 @@ def main(name: str, directory: Path) -> None:
             workers, threads = map(int, arguments)
             fit(small_like(problem), workers, threads)
             threadpool_limits(threads)  # after a fit, which loads every BLAS
+            gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)  # or the next run's memory hides in heap that earlier ones left
         elif command == "run":
             result = fit(problem, workers, threads)
         else:
