@@ -1,0 +1,1 @@
+"""The HTTP surface: who may call, the routes, and their description."""

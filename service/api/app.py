@@ -1,0 +1,42 @@
+"""The FastAPI application: its routers, and the documentation that it serves."""
+
+from functools import cache, partial
+from importlib.metadata import version
+from typing import NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from service.api.access import PUBLIC_PREFIX
+from service.api.routes import columns, fits, jobs, models, predictions, probes
+from service.api.spec import DESCRIPTION, build_spec
+
+ROUTERS = (fits.router, predictions.router, models.router, jobs.router, columns.router, probes.router)
+
+# Routing and resolving dependencies take longer than predicting a row, so the gateway calls this route itself.
+SHORTCUTS = {"/predict": predictions.predict}
+
+
+def create_app() -> FastAPI:
+    """The application. It runs inside a `Gateway`, which gives each request its `Call` and answers its errors."""
+    app = FastAPIOffline(
+        title="lasso-service",
+        version=version("lasso-service"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        static_url=f"{PUBLIC_PREFIX}docs",
+        swagger_ui_parameters={"validatorUrl": None},
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _leave_to_gateway),
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    app.openapi = cache(partial(build_spec, app))  # type: ignore[method-assign]
+    return app
+
+
+async def _leave_to_gateway(request: Request, error: Exception) -> NoReturn:
+    raise error

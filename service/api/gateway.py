@@ -1,0 +1,98 @@
+"""What every request passes through: admission, errors as problems, timing, metrics and the log."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.api.access import Access
+from service.api.call import Call
+from service.errors import Invalid, Unavailable
+from service.parsing.validation import describe
+from service.problems import MEDIA_TYPE, problem, problem_for
+from service.runtime import Runtime
+from service.telemetry import logs, metrics
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+_HUNG_UP = 499  # as nginx logs it; no one is there to receive it
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
+
+
+class Gateway:
+    """ASGI middleware around the whole app. `shortcuts` are POST routes that it calls without the framework."""
+
+    def __init__(self, app: ASGIApp, shortcuts: Mapping[str, Handler], runtime: Runtime, access: Access) -> None:
+        self._app = app
+        self._shortcuts = shortcuts
+        self._runtime = runtime
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = scope["call"] = Call(self._runtime, scope, receive)
+        shortcut = self._shortcuts.get(scope["path"]) if scope["method"] == "POST" else None
+        status = _HUNG_UP
+
+        def send_stamped(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_stamps(call)]
+            return send(message)
+
+        try:
+            with call.allowance.memory:
+                call.owner = self._access.admit(scope["path"], call.headers) or ""
+                answer = await shortcut(Request(scope)) if shortcut else self._app
+                await answer(scope, receive, send_stamped)
+        except ClientDisconnect:
+            pass
+        except (Exception, asyncio.CancelledError) as error:
+            response = _problem_response(error, call)
+            if status == _HUNG_UP:
+                await response(scope, receive, send_stamped)
+        # Only the route's template is recorded: a path is the caller's text.
+        route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
+        _record(call, scope["method"] if scope["method"] in _METHODS else "other", route, status)
+
+
+def _stamps(call: Call) -> tuple[tuple[bytes, bytes], ...]:
+    return (
+        (b"x-request-id", call.request_id.encode()),
+        (b"server-timing", call.timings.header().encode()),
+        (b"x-content-type-options", b"nosniff"),
+    )
+
+
+def _problem_response(error: Exception | asyncio.CancelledError, call: Call) -> Response:
+    if isinstance(error, asyncio.CancelledError):  # the time for draining has run out
+        error = Unavailable("The service is stopping. Send the request again.")
+    elif isinstance(error, RequestValidationError):
+        error = Invalid(describe({**fault, "loc": fault["loc"][1:]} for fault in error.errors()))
+    if isinstance(error, HTTPException):
+        content, headers = problem(error.status_code, f"{error.detail}. The routes are listed at /docs."), error.headers
+    else:
+        content = problem_for(error, call.request_id)
+        headers = _ADVICE.get(content["status"])
+    return Response(orjson.dumps(content), content["status"], headers, MEDIA_TYPE)
+
+
+def _record(call: Call, method: str, route: str, status: int) -> None:
+    seconds = call.timings.elapsed
+    metrics.request_seconds(method, route, status).observe(seconds)
+    logs.log_request(
+        {
+            "request_id": call.request_id,
+            "owner": call.owner,
+            "method": method,
+            "route": route,
+            "status": status,
+            "ms": round(seconds * 1000, 2),
+        }
+    )

@@ -1,0 +1,58 @@
+"""Fitting in the background."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from service.api.answers import Job
+from service.api.call import Call, json_response
+from service.api.routes.fits import FIT_BODY, IdempotencyKey
+from service.api.routes.models import LOCATION
+from service.api.spec import operation
+from service.errors import Invalid
+from service.models.fitting import check_fit
+from service.parsing import Body, FitRequest, parse
+
+router = APIRouter(tags=["jobs"])
+
+JobId = Annotated[str, Path(description="The `job_id` that `POST /jobs` gave.")]
+
+
+@router.post(
+    "/jobs", summary="Start a job", **operation(Job, "The job is stored.", status=202, body=FIT_BODY, extras=LOCATION)
+)
+async def create_job(request: Request, key: IdempotencyKey = None) -> Response:
+    """Takes what `/fit` takes. The options are checked now; a fault in the data fails the job."""
+    call = Call.of(request)
+    runtime = call.runtime
+    body = await call.body()
+    await call.off_loop(lambda: _check(body, call))
+    call.timings.lap("parse")
+    retry = await call.retry(key, body)
+    room = runtime.settings.max_queued_jobs
+    job = await asyncio.to_thread(runtime.jobs.add, call.owner, body.content_type, body.content, retry, room)
+    call.timings.lap("store")
+    runtime.runner.wake()
+    return json_response(job, 202, {"Location": f"/jobs/{job.job_id}"})
+
+
+@router.get("/jobs/{job_id}", summary="Poll a job", **operation(Job, "The job.", errors=(404, 422)))
+async def get_job(request: Request, job_id: JobId) -> Response:
+    """Returns a job's status and progress, and in the end its `model_id` or its `error`."""
+    call = Call.of(request)
+    return json_response(await asyncio.to_thread(call.runtime.jobs.get, call.owner, job_id))
+
+
+@router.delete("/jobs/{job_id}", summary="Cancel a job", **operation(Job, "The job as it now is.", errors=(404, 422)))
+async def cancel_job(request: Request, job_id: JobId) -> Response:
+    """Stops a job and deletes its input. A job that has ended stays as it is."""
+    call = Call.of(request)
+    return json_response(await asyncio.to_thread(call.runtime.jobs.cancel, call.owner, job_id))
+
+
+def _check(body: Body, call: Call) -> None:
+    request = parse(body, FitRequest, call.allowance, keep=True)
+    if request.options.store is False:
+        raise Invalid("store=false is not for jobs: a job's result is its stored model")
+    check_fit(request, call.runtime.settings)

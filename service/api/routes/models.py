@@ -1,0 +1,68 @@
+"""Listing, fetching, importing and deleting stored models."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from service.api.answers import ModelPage
+from service.api.call import Call, json_response
+from service.api.spec import operation, reference
+from service.models.document import ModelDocument, seal
+from service.parsing import parse_document
+from service.store import NewModel
+from service.store.schema import ID_PATTERN
+
+router = APIRouter(tags=["models"])
+
+ModelId = Annotated[str, Path(description="The `model_id` that `/fit` gave.")]
+LOCATION = {"headers": {"Location": {"description": "Where to fetch it.", "schema": {"type": "string"}}}}
+_DOCUMENT_BODY = {"application/json": {"schema": reference(ModelDocument)}}
+
+
+@router.get("/models", summary="List models", **operation(ModelPage, "A page of models.", errors=(422,)))
+async def list_models(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=1000, description="The most models to list.")] = 100,
+    cursor: Annotated[str | None, Query(pattern=ID_PATTERN, description="The last page's `next_cursor`.")] = None,
+) -> Response:
+    """Lists the caller's models, newest first."""
+    call = Call.of(request)
+    found = await asyncio.to_thread(call.runtime.models.page, call.owner, limit + 1, cursor)
+    next_cursor = found[limit - 1]["model_id"] if len(found) > limit else None
+    return json_response({"models": found[:limit], "next_cursor": next_cursor})
+
+
+@router.post(
+    "/models",
+    summary="Import a model",
+    **operation(ModelDocument, "The model, under its new id.", status=201, body=_DOCUMENT_BODY, extras=LOCATION),
+)
+async def import_model(request: Request) -> Response:
+    """Stores an answer of `/fit`, from this service or another, after checking it."""
+    call = Call.of(request)
+    body = await call.body()
+
+    def check() -> NewModel:
+        return seal(parse_document(body, call.allowance).model_dump(by_alias=True, exclude={"model_id"}), store=True)
+
+    model = await call.off_loop(check)
+    document = await asyncio.to_thread(call.runtime.models.add, call.owner, model)
+    return json_response(document, 201, {"Location": f"/models/{model.id}"})
+
+
+@router.get("/models/{model_id}", summary="Fetch a model", **operation(ModelDocument, "The model.", errors=(404, 422)))
+async def get_model(request: Request, model_id: ModelId) -> Response:
+    """Returns the document that `/fit` returned."""
+    call = Call.of(request)
+    return json_response(await asyncio.to_thread(call.runtime.models.document, call.owner, model_id))
+
+
+@router.delete(
+    "/models/{model_id}", summary="Delete a model", **operation(None, "It is gone.", status=204, errors=(404, 422))
+)
+async def delete_model(request: Request, model_id: ModelId) -> Response:
+    """Deletes a model for good. Once this answers, no replica predicts from it."""
+    call = Call.of(request)
+    await call.runtime.cache.delete(call.owner, model_id)
+    return Response(status_code=204)

@@ -1,0 +1,60 @@
+"""The life of the process: listen, warm up, serve, drain."""
+
+import asyncio
+import logging
+import socket
+import sys
+from ipaddress import ip_address
+
+import uvicorn
+
+from service.api.access import Access
+from service.api.app import SHORTCUTS, create_app
+from service.api.gateway import Gateway
+from service.runtime import Runtime
+from service.settings import Settings
+from service.telemetry import logs
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    logs.configure()
+    sys.setswitchinterval(0.001)  # the event loop gets its turn sooner while a fit runs Python code
+    runtime = Runtime(settings)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family)
+    address, port = listener.getsockname()[:2]
+    access = Access(settings, runtime.database, loopback=ip_address(address).is_loopback, host=host)
+    config = uvicorn.Config(
+        Gateway(create_app(), SHORTCUTS, runtime, access),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than load balancers keep an idle connection, so they close first
+        timeout_graceful_shutdown=round(settings.drain_seconds),
+    )
+    url = f"http://[{address}]:{port}" if family == socket.AF_INET6 else f"http://{address}:{port}"
+    log.info("Listening on %s", url, extra={"fields": {"url": url}})
+    _Server(config, runtime).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """Starts the runtime with the server, and drains jobs while requests drain."""
+
+    def __init__(self, config: uvicorn.Config, runtime: Runtime) -> None:
+        super().__init__(config)
+        self._runtime = runtime
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._runtime.start()
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.gather(super().shutdown(sockets), self._runtime.drain())
+        self._runtime.database.close()
+        logs.flush()

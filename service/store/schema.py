@@ -1,0 +1,67 @@
+"""The tables of a version 1 store. Times are seconds since 1970, by the database's clock."""
+
+import secrets
+import time
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, UniqueConstraint
+
+VERSION = 1
+
+metadata = MetaData()
+
+properties = Table(
+    "lasso_properties",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+models = Table(
+    "lasso_models",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("summary", LargeBinary, nullable=False),
+    Column("document", LargeBinary, nullable=False),
+    UniqueConstraint("owner", "idempotency_key"),
+    Index("lasso_models_by_owner", "owner", "id"),
+)
+
+jobs = Table(
+    "lasso_jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("idempotency_key", Text),
+    Column("fingerprint", Text),
+    Column("content_type", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False, default=0.0),
+    Column("updated_at", Double, nullable=False),  # while it runs, the last heartbeat
+    Column("ticket", Text),  # names the current run; only its holder may end the job
+    Column("interruptions", Integer, nullable=False, default=0),
+    Column("model_id", Text),
+    Column("error", LargeBinary),
+    UniqueConstraint("owner", "idempotency_key"),
+    Index("lasso_jobs_by_status", "status", "updated_at"),
+)
+
+job_inputs = Table(
+    "lasso_job_inputs",
+    metadata,
+    Column("job_id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+ID_PATTERN = r"^[0-9a-f]{32}$"
+
+
+def new_id() -> str:
+    """32 hexadecimal digits that sort by age: the time in microseconds, then 72 random bits."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"

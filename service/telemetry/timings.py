@@ -1,0 +1,26 @@
+"""The time each phase of a request took."""
+
+from time import perf_counter
+
+
+class Timings:
+    """A stopwatch with named laps, for the `Server-Timing` header."""
+
+    def __init__(self) -> None:
+        self._start = self._last = perf_counter()
+        self._laps = ""
+
+    def lap(self, phase: str) -> None:
+        """Note that `phase` has just ended; it began when the one before it ended."""
+        now = perf_counter()
+        self._laps += f"{phase};dur={(now - self._last) * 1000:.2f}, "
+        self._last = now
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the start."""
+        return perf_counter() - self._start
+
+    def header(self) -> str:
+        """The laps and the total, in milliseconds."""
+        return f"{self._laps}total;dur={self.elapsed * 1000:.2f}"
