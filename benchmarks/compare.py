@@ -4,12 +4,13 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
+from math import inf
 from pathlib import Path
 
 from scipy import sparse
 
 from benchmarks import shapes
-from benchmarks.libraries import ENVIRONMENTS, OURS, PEERS
+from benchmarks.libraries import ENVIRONMENTS, ONE_CORE, OURS, PEERS
 from benchmarks.libraries.problem import Problem
 from benchmarks.markdown import megabytes, multiple, print_header, print_row, time_taken
 from benchmarks.measure import Measurement, measure
@@ -23,7 +24,12 @@ def race(problem: Problem, peers: list[str], patience: float) -> dict[str, Measu
     limit = patience * max(30, 3 * results[OURS.name].seconds)
     favourite = likely_fastest(problem)
     for name in sorted(peers, key=lambda name: name != favourite):
-        results[name] = result = measure(PEERS[name], problem, limit)
+        try:
+            result = measure(PEERS[name], problem, limit)
+        except RuntimeError as error:
+            print(error, file=sys.stderr)
+            result = Measurement(name, ONE_CORE, seconds=inf)
+        results[name] = result
         if result.finished:
             limit = min(limit, patience * max(2, min(3 * result.seconds, result.seconds + 5)))
     return results
@@ -40,7 +46,8 @@ def likely_fastest(problem: Problem) -> str:
 
 def print_times(name: str, problem: Problem, results: dict[str, Measurement], peers: list[str]) -> None:
     ours, theirs = results[OURS.name], [results[peer] for peer in peers]
-    lead = multiple(ours, min(theirs, key=lambda result: result.seconds)) if theirs else "–"
+    fastest = min(theirs, key=lambda result: result.seconds, default=None)
+    lead = multiple(ours, fastest) if fastest else "–"
     print_row(name, "{:,} × {:,}".format(*problem.X.shape), *map(time_taken, [ours, *theirs]), lead)
 
 

@@ -1,5 +1,7 @@
 """Results as Markdown tables, printed a row at a time."""
 
+from math import inf
+
 from benchmarks.measure import Measurement
 
 
@@ -22,9 +24,13 @@ def megabytes(size: float) -> str:
 
 
 def time_taken(measurement: Measurement) -> str:
+    if measurement.seconds == inf:
+        return "failed"
     return ("" if measurement.finished else "> ") + duration(measurement.seconds)
 
 
 def multiple(ours: Measurement, peer: Measurement) -> str:
     """How many times as fast as the peer we are."""
+    if peer.seconds == inf:
+        return "–"
     return ("" if peer.finished else "> ") + f"{peer.seconds / ours.seconds:.1f}x"
