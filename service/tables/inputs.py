@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, mode
 from typing_extensions import TypedDict
 
 from service.tables.errors import quoted
-from service.tables.options import DateOrder, DecimalMark
+from service.tables.options import DateOrder, DecimalMark, FirstIndex
 
 MISSING_LEVEL = "(missing)"
 _STRICT = ConfigDict(extra="forbid", strict=True)
@@ -73,7 +73,7 @@ class Inputs(BaseModel):
     na_values: list[FiniteFloat | str] = Field(default=[], description="Further values that mean missing.")
     decimal: DecimalMark | None = Field(default=None, description="The training file's decimal mark.")
     date_order: DateOrder | None = Field(default=None, description="The order of the training file's dates.")
-    first_index: Literal[0, 1] | None = Field(default=None, description="Where the libsvm file's indices began.")
+    first_index: FirstIndex | None = Field(default=None, description="Where the libsvm file's indices began.")
 
     @cached_property
     def feature_names(self) -> list[str]:

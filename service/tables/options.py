@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+FirstIndex: TypeAlias = Literal[0, 1]
 
 
 class ReadOptions(BaseModel):

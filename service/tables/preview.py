@@ -1,21 +1,29 @@
 """A file's columns, for choosing the target before a fit."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
+from service.tables.cells import interpret
+from service.tables.errors import TableError
 from service.tables.limits import Limits
+from service.tables.notation import Notation
 from service.tables.options import ReadOptions
+from service.tables.reading import read
 from service.tables.sources import Upload
+from service.tables.summary import summarise
+from service.tables.table import Hints, Table
+
+PreviewKind: TypeAlias = Literal["number", "date", "category", "identifier", "empty", "unreadable"]
+
+_MOST_PROBLEMS = 50
 
 
 class PreviewColumn(BaseModel):
     """One column of a file."""
 
     name: str = Field(description="The name to use in options.")
-    kind: Literal["number", "date", "category", "identifier", "empty", "unreadable"] = Field(
-        description="How a fit would read it."
-    )
+    kind: PreviewKind = Field(description="How a fit would read it.")
     problem: str | None = Field(default=None, description="Why it is unreadable.")
 
 
@@ -29,4 +37,37 @@ class Preview(BaseModel):
 
 def preview(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
     """Read a file and say what each column is."""
-    raise NotImplementedError
+    table = read(upload, options, Hints(), limits)
+    notation = Notation(table, options)
+    columns = _describe(table, list(table.slots), notation)
+    return Preview(n_rows=table.n_rows, columns=columns, has_target=table.labels is not None)
+
+
+def _describe(table: Table, names: list[str], notation: Notation) -> list[PreviewColumn]:
+    """All the columns at once; and if one is unreadable, each half in turn."""
+    columns: list[PreviewColumn] = []
+    pending, problems = [names], 0
+    while pending:
+        part = pending.pop()
+        try:
+            columns += _kinds(table, part, notation)
+        except TableError as error:
+            if len(part) == 1 or problems >= _MOST_PROBLEMS:
+                problem = (
+                    str(error) if len(part) == 1 else "This column, or one near it, has a problem like the others."
+                )
+                columns += [PreviewColumn(name=name, kind="unreadable", problem=problem) for name in part]
+                problems += 1
+            else:
+                pending += [part[len(part) // 2 :], part[: len(part) // 2]]
+    return columns
+
+
+def _kinds(table: Table, names: list[str], notation: Notation) -> list[PreviewColumn]:
+    summary = summarise(interpret(table, dict.fromkeys(names), notation), None)
+    kinds: dict[str, PreviewKind] = dict.fromkeys(names, "number")
+    kinds.update(dict.fromkeys(summary.dates, "date"))
+    kinds.update(dict.fromkeys(summary.levels, "category"))
+    kinds.update(dict.fromkeys(summary.identifiers(), "identifier"))
+    kinds.update(dict.fromkeys(summary.empty(), "empty"))
+    return [PreviewColumn(name=name, kind=kind) for name, kind in kinds.items()]

@@ -1,0 +1,166 @@
+"""The design matrix: interpreted columns laid out as a model's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from service.tables.categories import Category, loose
+from service.tables.cells import Cells, writable
+from service.tables.inputs import CategoryColumn, Inputs, first_indicator
+from service.tables.kinds import Kind
+from service.tables.limits import Limits
+from service.tables.table import submatrix
+from solver.arrays import Floats, Indices
+
+NO_FEATURE = -1  # a known level without an indicator in this design
+UNSEEN = -2
+
+# Indicators are stored sparsely once a dense matrix would be large and at least this many times the table.
+_SPARSE_GROWTH = 8
+_SMALL_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """Where one category's levels go."""
+
+    position_of: dict[str | None, int]  # by level: a column of the design, or NO_FEATURE
+    positions: Indices
+    means: Floats  # by position
+
+    def positions_of(self, levels: Sequence[str | None]) -> Indices:
+        """Where each of some levels goes. One that is not spelled as in training may still match loosely."""
+        known = self.position_of
+        return np.array(
+            [
+                known[at] if at in known else UNSEEN if at is None else self._loose.get(loose(at), UNSEEN)
+                for at in levels
+            ],
+            dtype=np.int64,
+        )
+
+    @cached_property
+    def _loose(self) -> dict[str | float, int]:
+        positions: dict[str | float, int] = {}
+        for level, position in self.position_of.items():
+            if level is not None:
+                key = loose(level)
+                positions[key] = UNSEEN if key in positions else position
+        return positions
+
+
+@dataclass(frozen=True, eq=False)
+class Unseen:
+    """Rows whose level training never met. They are zeros in the matrix, and count as `indicators.means`."""
+
+    name: str
+    levels: list[str | None]
+    rows: Indices
+    indicators: Indicators
+
+
+class Plan:
+    """Which raw columns give which columns of the design matrix."""
+
+    def __init__(self, inputs: Inputs, features: ArrayLike | None = None) -> None:
+        """`features` are ascending indices into the feature names; None means all."""
+        n_features = len(inputs.feature_names)
+        chosen = np.arange(n_features) if features is None else np.asarray(features, dtype=np.int64)
+        self.width = len(chosen)
+        placed = np.full(n_features, NO_FEATURE)
+        placed[chosen] = np.arange(self.width)
+        position_of: list[int] = placed.tolist()
+
+        self.kinds: dict[str, Kind] = {}  # the columns that are needed
+        self.numbers: dict[str, int] = {}  # number and date columns, with their positions
+        self.indicators: dict[str, Indicators] = {}
+        means, feature = [], 0
+        for column in inputs.columns:
+            if column["kind"] == "category":
+                count = len(column["levels"]) - first_indicator(column)
+                self._add_category(column, placed[feature : feature + count])
+                feature += count
+            elif column["kind"] != "unused":
+                if position_of[feature] != NO_FEATURE:
+                    self.kinds[column["name"]] = column["kind"]
+                    self.numbers[column["name"]] = position_of[feature]
+                    means.append(column["mean"])
+                feature += 1
+        self._means = np.array(means, dtype=np.float64)
+
+    def _add_category(self, column: CategoryColumn, positions: Indices) -> None:
+        if positions.max() == NO_FEATURE:
+            return
+        by_level = np.concatenate([np.full(first_indicator(column), NO_FEATURE), positions])
+        used = by_level != NO_FEATURE
+        self.kinds[column["name"]] = "category"
+        self.indicators[column["name"]] = Indicators(
+            dict(zip(column["levels"], by_level.tolist(), strict=True)), by_level[used], np.array(column["means"])[used]
+        )
+
+    def matrix(self, cells: Cells, limits: Limits) -> tuple[Floats | sparse.csc_array, list[Unseen]]:
+        """The design matrix, which may take over the memory of `cells`."""
+        n_rows = cells.numbers.shape[0]
+        dense = isinstance(cells.numbers, np.ndarray)
+        stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.nnz)
+        if dense and self.indicators:
+            dense = n_rows * self.width <= min(max(_SMALL_CELLS, _SPARSE_GROWTH * stored), limits.cells)
+        limits.check_shape(n_rows, self.width, None if dense else stored, "the encoded table")
+        numbers = self._imputed(cells)
+        if not self.indicators:
+            if not dense:
+                return numbers.tocsc(), []
+            return (numbers if numbers.flags.c_contiguous or numbers.flags.f_contiguous else numbers.copy()), []
+        ones, unseen = self._ones(cells.categories)
+        return (self._dense(numbers, ones) if dense else self._sparse(numbers, ones)), unseen
+
+    def _imputed(self, cells: Cells) -> Floats | sparse.csr_array:
+        """The planned number columns, with the training mean in their gaps."""
+        numbers, gaps = cells.numbers, cells.gaps
+        if len(cells.names) > len(self.numbers):
+            planned = [column for column, name in enumerate(cells.names) if name in self.numbers]
+            numbers, gaps = submatrix(numbers, None, planned), np.flatnonzero(np.isin(planned, gaps))
+        if not gaps.size:
+            return numbers
+        numbers = writable(numbers)
+        if isinstance(numbers, np.ndarray):
+            for gap in gaps:
+                np.copyto(numbers[:, gap], self._means[gap], where=np.isnan(numbers[:, gap]))
+        else:
+            absent = np.isnan(numbers.data)
+            numbers.data[absent] = self._means[numbers.indices[absent]]
+        return numbers
+
+    def _ones(self, categories: dict[str, Category]) -> tuple[list[tuple[Indices, Indices]], list[Unseen]]:
+        """The rows and columns of each category's ones."""
+        ones, unseen = [], []
+        for name, indicators in self.indicators.items():
+            category = categories[name]
+            by_level = indicators.positions_of(category.levels)
+            by_row = by_level[category.codes]
+            rows = np.flatnonzero(by_row >= 0)
+            ones.append((rows, by_row[rows]))
+            if (rows := np.flatnonzero(by_row == UNSEEN)).size:
+                levels = [category.levels[level] for level in np.flatnonzero(by_level == UNSEEN)]
+                unseen.append(Unseen(name, levels, rows, indicators))
+        return ones, unseen
+
+    def _dense(self, numbers: Floats, ones: list[tuple[Indices, Indices]]) -> Floats:
+        matrix = np.zeros((len(numbers), self.width), order="F")
+        matrix[:, list(self.numbers.values())] = numbers
+        for rows, columns in ones:
+            matrix[rows, columns] = 1.0
+        return matrix
+
+    def _sparse(self, numbers: Floats | sparse.csr_array, ones: list[tuple[Indices, Indices]]) -> sparse.csc_array:
+        rows, columns = (np.concatenate(part).astype(np.int32) for part in zip(*ones, strict=True))
+        shape = (numbers.shape[0], self.width)
+        packed = sparse.csc_array(numbers)
+        counts = np.zeros(self.width + 1, packed.indptr.dtype)
+        counts[1:][list(self.numbers.values())] = np.diff(packed.indptr)
+        spread = sparse.csc_array((packed.data, packed.indices, counts.cumsum(dtype=counts.dtype)), shape)
+        return spread + sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape)

@@ -1,0 +1,162 @@
+"""Reading delimited text whose layout is known.
+
+One typed pass reads most files. If a cell does not fit its type, every column is read as text. If the rows are
+uneven or oddly quoted, Python's reader writes them out again evenly, or names the line at fault.
+"""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from service.tables.errors import TableError, quoted
+from service.tables.formats.frames import table_of
+from service.tables.formats.layout import GAP, SPACE, Layout, records
+from service.tables.limits import Limits
+from service.tables.naming import blank_rows, with_names, without_rows
+from service.tables.options import DecimalMark
+from service.tables.spelling import MISSING
+from service.tables.table import Table
+
+_USUAL_DECIMAL: dict[str, DecimalMark] = {",": ".", ";": ","}
+_QUOTED = re.compile(rb'"[^"]*"')
+_ZLIB_LIKE = (b"x^", b"x\x01")  # Polars would try to inflate text that begins so
+_END = "\x1e"
+_CHUNK = 1 << 20
+
+
+def read(text: bytes, layout: Layout, limits: Limits) -> Table:
+    """Read UTF-8 text."""
+    table = _read_even(text, layout, limits) if _suits_polars(text, layout) else None
+    if table is None:
+        text, lines = _evened(text, layout, limits)
+        even = replace(layout, delimiter=";", skipped_lines=1, skipped_bytes=1)
+        table = _read_even(text, even, limits, lines)
+    if table is None:
+        raise TableError("file cannot be read as delimited text; check `delimiter` and the quotes")
+    table = replace(table, decimal=layout.decimal, usual_decimal=_USUAL_DECIMAL.get(layout.delimiter))
+    return with_names(table.warned(*layout.warnings), layout.names)
+
+
+def _suits_polars(text: bytes, layout: Layout) -> bool:
+    """Polars keeps a quote that follows a space as part of the cell, and knows nothing of aligned columns."""
+    if layout.delimiter == GAP or text.startswith(_ZLIB_LIKE):
+        return False
+    if layout.delimiter == SPACE:
+        return not any(
+            text.find(gap, layout.skipped_bytes - 1 * bool(layout.skipped_bytes)) >= 0
+            for gap in (b"  ", b"\n ", b" \n", b" \r")
+        )
+    return b'"' not in text or not re.search(b'[\n%s] +"' % re.escape(layout.delimiter.encode()), text)
+
+
+def _read_even(text: bytes, layout: Layout, limits: Limits, lines: list[int] | None = None) -> Table | None:
+    """None if the rows are not all of the layout's width."""
+    start, width = layout.skipped_bytes, layout.width
+    if start >= len(text):
+        return Table(np.empty((0, width)), lines=())
+    n_lines = _count(text, b"\n", start) + (not text.endswith(b"\n"))
+    if n_lines * (width - 1) > len(text):  # many blank lines, each of which Polars would pad to the full width
+        return None
+    limits.check_shape(n_lines if lines is None else len(lines), width)
+    everything = frozenset(range(width))
+    doubtful = layout.points_in_doubt and text.find(b".", start) >= 0
+    for text_slots in dict.fromkeys([everything if doubtful else layout.text_slots, everything]):
+        frame = _frame(text, layout, text_slots)
+        if frame is None:
+            continue
+        first = layout.skipped_lines + 1
+        table = replace(table_of(frame, text_slots), lines=lines or range(first, first + len(frame)), line_word="line")
+        blank = blank_rows(table)
+        if not blank.size and not frame.to_series(width - 1).has_nulls():
+            return table
+        blank_lines = _blank_lines(text, layout)
+        if len(blank_lines) != len(blank) and text_slots != everything:
+            continue  # a row of nothing but NA is still a row
+        return without_rows(table, blank) if _all_full(text, layout, len(frame), blank_lines) else None
+    return None
+
+
+def _frame(text: bytes, layout: Layout, text_slots: frozenset[int]) -> pl.DataFrame | None:
+    types = (pl.Float64(), pl.String())
+    typed = len(text_slots) < layout.width
+    try:
+        return pl.read_csv(
+            text,
+            has_header=False,
+            separator=layout.delimiter,
+            skip_lines=layout.skipped_lines,
+            schema={str(slot): types[slot in text_slots] for slot in range(layout.width)},
+            null_values=_markers(text, layout) if typed else None,
+            decimal_comma=typed and layout.decimal == ",",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _markers(text: bytes, layout: Layout) -> list[str] | None:
+    """Only the spellings of missing whose letters occur, because Polars compares every cell with each."""
+    absent = {letter for letter in "Nn?" if text.find(letter.encode(), layout.skipped_bytes) < 0}
+    return [marker for marker in MISSING if marker and absent.isdisjoint(marker)] or None
+
+
+def _blank_lines(text: bytes, layout: Layout) -> list[bytes]:
+    delimiter = re.escape(layout.delimiter.encode())
+    pattern = re.compile(rb'\n(?!\Z)((?:[ \t\r%s]|"")*+)(?=\n|\Z)' % delimiter)
+    return pattern.findall(text, max(0, layout.skipped_bytes - 1))
+
+
+def _all_full(text: bytes, layout: Layout, n_rows: int, blank_lines: list[bytes]) -> bool:
+    """Polars refuses a long row but pads a short one, so count the delimiters."""
+    delimiter, start = layout.delimiter.encode(), layout.skipped_bytes
+    count = _count(text, delimiter, start) - sum(line.count(delimiter) for line in blank_lines)
+    if text.find(b'"', start) >= 0:
+        count -= sum(cell[0].count(delimiter) for cell in _QUOTED.finditer(text, start))
+    return count == (n_rows - len(blank_lines)) * (layout.width - 1)
+
+
+def _count(text: bytes, character: bytes, start: int) -> int:
+    """Several times faster than `bytes.count`, and lets other threads run."""
+    codes = np.frombuffer(text, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + _CHUNK] == character[0])) for at in range(start, len(text), _CHUNK))
+
+
+def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[int]]:
+    """The rows as plain semicolon-separated text below one empty line, and the line that each came from."""
+    raw = io.BytesIO(text)
+    raw.seek(layout.skipped_bytes)
+    source = chain(io.TextIOWrapper(raw, encoding="utf-8", newline=""), [_END])
+    target = io.TextIOWrapper(packed := io.BytesIO(), encoding="utf-8", newline="")
+    target.write("\n")
+    writer = csv.writer(target, delimiter=";", lineterminator="\r\n")
+    width, lines, line = layout.width, [], layout.skipped_lines + 1
+    least = width if layout.names is None else max((at + 1 for at, name in enumerate(layout.names) if name), default=0)
+    try:
+        for end, record in records(source, layout.delimiter):
+            if record == [_END]:
+                target.flush()
+                return packed.getvalue(), lines
+            if record and record[-1].rstrip("\n").endswith(_END):
+                break
+            if any(map(str.strip, record)) or width == 1:
+                if len(record) < least or any(map(str.strip, record[width:])):
+                    raise _ragged(line, record, layout)
+                writer.writerow(record[:width] + [""] * (width - len(record)))
+                lines.append(line)
+                limits.check_shape(len(lines), width)
+            line = layout.skipped_lines + end + 1
+    except csv.Error:
+        pass
+    raise TableError(f"line {line} has a quote that is never closed, or a cell that is far too long")
+
+
+def _ragged(line: int, record: list[str], layout: Layout) -> TableError:
+    advice = "quote any cell that holds the delimiter" if len(record) > layout.width else "complete or remove it"
+    return TableError(
+        f"line {line}, which begins {quoted(record[0])}, has {len(record):,} cells where the "
+        f"{'first row' if layout.names is None else 'header'} has {layout.width:,}; {advice}, or set `delimiter`"
+    )

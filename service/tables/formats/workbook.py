@@ -1,0 +1,69 @@
+"""Reading a sheet of an xlsx workbook."""
+
+from dataclasses import replace
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from service.tables.errors import TableError, listed, quoted
+from service.tables.formats.header import HEAD_ROWS, find_header, row_with_names
+from service.tables.formats.workbook_size import check_size
+from service.tables.limits import Limits
+from service.tables.naming import blank_rows, with_names, without_rows
+from service.tables.options import ReadOptions
+from service.tables.table import Hints, Names, Table
+
+# How calamine writes a number cell, rounded to nine decimals. Text such as 007 or 1.50 does not match.
+_WRITTEN_NUMBER = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]*[1-9])?$"
+# What it adds to a cell that holds only a time or only a date.
+_FILLER = r"^1899-12-3[01] | 00:00:00$"
+
+
+def read(content: bytes, options: ReadOptions, hints: Hints, limits: Limits) -> Table:
+    """The sheet is read as text for its words, and again as numbers for their full precision."""
+    check_size(content, limits)
+    try:
+        book = fastexcel.read_excel(content)
+        sheet, text = _choose_sheet(book, options.sheet, hints)
+        numbers = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException):
+        raise TableError("file is a damaged workbook") from None
+    limits.check_shape(*text.shape)
+    header = find_header(_head(text), options.header, hints)
+    top = header.first_data_row
+    table = _cells(text[top:], numbers[top:])
+    table = replace(table, lines=range(top + 1, len(text) + 1), warnings=header.warnings)
+    return with_names(without_rows(table, blank_rows(table)), header.names)
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, hints: Hints) -> tuple[str, pl.DataFrame]:
+    """The named sheet; or the only visible one with cells, or the only one of those that has the known columns."""
+    if name is not None:
+        found = name if name in book.sheet_names else Names(book.sheet_names).find(name)
+        if found is None:
+            raise TableError(f"sheet: there is no sheet {quoted(name)}; there are {listed(book.sheet_names)}")
+        return found, pl.DataFrame(book.load_sheet(found, header_row=None, skip_rows=0, dtypes="string"))
+    sheets = (book.load_sheet(at, header_row=None, skip_rows=0, dtypes="string") for at in book.sheet_names)
+    filled = {sheet.name: pl.DataFrame(sheet) for sheet in sheets if sheet.visible == "visible" and sheet.width}
+    if not filled:
+        raise TableError("file is a workbook whose visible sheets are empty")
+    fitting = [at for at, text in filled.items() if row_with_names(_head(text), hints) is not None] or list(filled)
+    if len(fitting) > 1:
+        raise TableError(f"the workbook has several sheets of data; set `sheet` to one of {listed(fitting)}")
+    return fitting[0], filled[fitting[0]]
+
+
+def _head(text: pl.DataFrame) -> list[list[str]]:
+    return [[(cell or "").removesuffix(" 00:00:00") for cell in row] for row in text.head(HEAD_ROWS).rows()]
+
+
+def _cells(text: pl.DataFrame, floats: pl.DataFrame) -> Table:
+    n_rows, width = text.shape
+    cells = pl.concat(text.get_columns(), rechunk=True)
+    numbers = floats.to_numpy(order="fortran", writable=True)
+    is_number = cells.str.contains(_WRITTEN_NUMBER).fill_null(False)
+    numbers[~is_number.to_numpy().reshape(width, n_rows).T] = np.nan
+    words = cells.set(is_number, None).str.replace(_FILLER, "")
+    wordy = np.flatnonzero(words.is_not_null().to_numpy().reshape(width, n_rows).any(axis=1)).tolist()
+    return Table(numbers, texts={slot: words.slice(slot * n_rows, n_rows) for slot in wordy})
