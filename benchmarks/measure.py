@@ -23,7 +23,7 @@ SHORT_SECONDS = 3  # one core is tried only on a job so short that sharing it ou
 
 @dataclass(frozen=True)
 class Measurement:
-    """One library's result on one problem. If it was cut off, its time is more than `seconds`; infinite, if it failed."""
+    """One library on one problem. `seconds` is a lower bound if it was cut off, and infinite if it failed."""
 
     library: str
     cores: Cores
