@@ -1,0 +1,1 @@
+"""The two pages for people: a model's report, and the upload page."""

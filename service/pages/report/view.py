@@ -1,0 +1,126 @@
+"""The part of a model that a report can show: a screen's worth of its path's points, and of its features."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import simdjson
+from scipy.sparse import csr_array
+
+from solver.arrays import Floats, Indices
+
+Json = dict[str, Any]
+
+_MOST_POINTS = 400  # about one for each pixel of a chart's width
+_MOST_LINES = 100
+_ZERO_GAP = 0.08  # λ = 0 has no logarithm, so it stands this share of the axis past the last positive λ
+_LARGEST = 1e300  # leaves an axis room for its margins
+
+
+@dataclass(frozen=True, eq=False)
+class PathView:
+    """Arrays have an entry, or a column, for each point shown."""
+
+    lambdas: Floats
+    positions: Floats  # along the axis: −log10 λ
+    own: int  # the model's point
+    counts: Indices
+    r2: Floats
+    mse: Floats | None
+    mse_se: Floats | None
+    marks: dict[str, int]  # the points that `min` and `1se` choose
+    names: list[str]  # the model's features, largest first, then others as they enter
+    lines: Floats  # a row for each of `names`
+    n_entering: int  # the features that are non-zero somewhere
+    envelope: Floats  # the least and the greatest coefficient of those without a line
+    standardized: bool  # false for an imported model without `scales`, which is drawn in its own units
+
+    @classmethod
+    def of(cls, model: Json, coefficients: Any) -> Self:
+        """`coefficients` is the path's, still unparsed."""
+        path, cv, names = model["path"], model["cv"], model["feature_names"]
+        rules = {"min": cv["lambda_min"], "1se": cv["lambda_1se"]} if cv else {}
+        lambdas = np.array(path["lambdas"], dtype=float)
+        positions = _positions(lambdas)
+        shown = _thinned(positions) | np.isin(lambdas, [model["lambda"], *rules.values()])
+        point = {value: at for at, value in enumerate(lambdas[shown].tolist())}
+        scales = np.array(model.get("scales") or np.ones(len(names)), dtype=float)
+        matrix = _matrix([row for row, keep in zip(coefficients, shown, strict=True) if keep], scales)
+        ranked = _ranked(matrix, point[model["lambda"]])
+        leading, rest = ranked[:_MOST_LINES], ranked[_MOST_LINES:]
+        return cls(
+            lambdas=lambdas[shown],
+            positions=positions[shown],
+            own=point[model["lambda"]],
+            counts=np.diff(matrix.indptr),
+            r2=_drawable(path["r2"])[shown],
+            mse=_drawable(cv["mse"])[shown] if cv else None,
+            mse_se=_drawable(cv["mse_se"])[shown] if cv else None,
+            marks={rule: point[value] for rule, value in rules.items()},
+            names=[names[feature] for feature in leading],
+            lines=matrix[:, leading].toarray().T,
+            n_entering=len(ranked),
+            envelope=_envelope(matrix[:, rest]),
+            standardized=model.get("scales") is not None,
+        )
+
+    @property
+    def shares(self) -> Floats:
+        """How far along the axis each point is, from 0 to 1."""
+        return np.asarray((self.positions - self.positions[0]) / (np.ptp(self.positions) or 1))
+
+
+def read(document: bytes) -> tuple[Json, PathView]:
+    """A stored document, which was checked when it was stored. Its millions of coefficients go straight to arrays."""
+    parsed: Any = simdjson.Parser().parse(document)
+    model = _plain(parsed, but=("path", "inputs"))
+    model["path"] = _plain(parsed["path"], but=("coefficients",))
+    model["inputs"] = _plain(parsed["inputs"], but=("columns",))
+    return model, PathView.of(model, parsed["path"]["coefficients"])
+
+
+def _plain(parsed: Any, but: tuple[str, ...]) -> Json:
+    """An object's fields as Python values, but for some."""
+    fields = {name: parsed[name] for name in parsed if name not in but}
+    fields |= {name: value.as_list() for name, value in fields.items() if isinstance(value, simdjson.Array)}
+    return fields | {name: value.as_dict() for name, value in fields.items() if isinstance(value, simdjson.Object)}
+
+
+def _drawable(values: Any) -> Floats:
+    return np.clip(np.array(values, dtype=float), -_LARGEST, _LARGEST)
+
+
+def _positions(lambdas: Floats) -> Floats:
+    positions = -np.log10(lambdas[lambdas > 0])
+    if lambdas[-1] > 0:
+        return positions
+    return np.append(positions, positions[-1] + (_ZERO_GAP * np.ptp(positions) or 1) if len(positions) else 0.0)
+
+
+def _thinned(positions: Floats) -> Any:
+    """Which points to keep: all of a short path; of a long one, the first in each of equal steps, and the last."""
+    keep = np.full(len(positions), len(positions) <= _MOST_POINTS)
+    keep[positions.searchsorted(np.linspace(positions[0], positions[-1], _MOST_POINTS))] = True
+    return keep
+
+
+def _matrix(points: list[Any], scales: Floats) -> csr_array:
+    """Standardised coefficients, a row for each point."""
+    indices = [np.frombuffer(point["indices"].as_buffer(of_type="i"), np.int64) for point in points]
+    values = np.concatenate([np.frombuffer(point["values"].as_buffer(of_type="d")) for point in points])
+    features, starts = np.concatenate(indices), np.cumsum([0, *map(len, indices)])
+    with np.errstate(over="ignore"):
+        return csr_array((_drawable(values * scales[features]), features, starts), shape=(len(points), len(scales)))
+
+
+def _ranked(matrix: csr_array, own: int) -> Indices:
+    """The features that are ever non-zero: by size in the model, then by when they enter."""
+    features, first_entry = np.unique(matrix.indices, return_index=True)
+    sizes = np.abs(matrix[[own]].toarray()[0, features])
+    return np.asarray(features[np.lexsort((first_entry, -sizes))])
+
+
+def _envelope(matrix: csr_array) -> Floats:
+    if not matrix.shape[1]:
+        return np.zeros((2, matrix.shape[0]))
+    return np.array([matrix.min(axis=1).toarray(), matrix.max(axis=1).toarray()])

@@ -1,0 +1,64 @@
+// A file's columns: which is the target, and which to leave out or read as categories.
+
+import { counted, element, find } from "./dom.js";
+
+const MOST_LISTED = 100;
+const KINDS = { number: "Numbers", date: "Dates", category: "Categories", identifier: "Identifiers", empty: "Nothing" };
+const USES = { "": "Automatic", categorical: "As categories", exclude: "Leave out" };
+
+const target = find("[name=target]");
+const search = find("#columns [type=search]");
+const uses = new Map();
+let columns = [];
+
+/** Offer the columns of a preview, keeping the choices that still apply. */
+export function showColumns(preview) {
+  const chosen = target.value;
+  const isUnreadable = (column) => column.kind === "unreadable";
+  const unreadable = preview.columns.filter(isUnreadable);
+  columns = [...unreadable, ...preview.columns.filter((column) => !isUnreadable(column))];
+
+  target.replaceChildren(new Option("Choose a column", ""));
+  if (!preview.has_target) for (const { name } of preview.columns) target.add(new Option(name, name, false, name === chosen));
+  target.disabled = find("#target").hidden = preview.has_target;
+
+  find("#columns summary .note").textContent = unreadable.length ? `${unreadable.length} cannot be read as they are` : "";
+  find("#columns").open ||= unreadable.length > 0;
+  list();
+}
+
+export function forgetColumns() {
+  uses.clear();
+  target.value = search.value = "";
+}
+
+/** The `exclude` and `categorical` options, as form fields. */
+export function columnFields() {
+  const named = (use) => columns.map(({ name }) => name).filter((name) => uses.get(name) === use);
+  const lists = ["exclude", "categorical"].map((use) => [use, named(use)]);
+  return lists.filter(([, names]) => names.length).map(([use, names]) => [use, JSON.stringify(names)]);
+}
+
+function list() {
+  const sought = search.value.trim().toLowerCase();
+  const found = columns.filter(({ name }) => name.toLowerCase().includes(sought));
+  const total = counted(found.length, "column");
+  find("#columns tbody").replaceChildren(...found.slice(0, MOST_LISTED).map(row));
+  find("#columns [role=status]").textContent =
+    found.length > MOST_LISTED ? `The first ${MOST_LISTED} of ${total}; find the others by name` : total;
+}
+
+function row({ name, kind, problem }) {
+  const options = Object.entries(USES).map(([use, label]) => new Option(label, use, false, uses.get(name) === use));
+  const use = element("select", { ariaLabel: `Use of ${name}`, onchange: () => uses.set(name, use.value) }, ...options);
+  return element(
+    "tr",
+    {},
+    element("th", { scope: "row" }, name),
+    element("td", { className: problem ? "unreadable" : "muted" }, problem ?? KINDS[kind]),
+    element("td", {}, use),
+  );
+}
+
+search.addEventListener("input", list);
+search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault()); // it would start the fit

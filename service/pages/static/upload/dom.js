@@ -1,0 +1,17 @@
+// Finding and making elements. Children that are strings go in as text, never as markup.
+
+export const find = (selector, within = document) => within.querySelector(selector);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Point a download link at some text, and free what it held before. */
+export function offer(link, text, type) {
+  URL.revokeObjectURL(link.href);
+  link.href = URL.createObjectURL(new Blob([text], { type }));
+}

@@ -1,0 +1,30 @@
+// Showing a model's report. It is fetched rather than linked to, because a link cannot carry the key.
+
+import { call } from "./api.js";
+import { find, offer } from "./dom.js";
+import { predictFrom } from "./predict.js";
+
+const section = find("#model");
+const frame = find("iframe");
+
+export async function showModel(modelId, signal) {
+  const report = await (await call(`models/${encodeURIComponent(modelId)}/report`, { signal })).text();
+  frame.srcdoc = report;
+  offer(find("#save-report"), report, "text/html");
+  history.replaceState(null, "", `#model=${encodeURIComponent(modelId)}`);
+  predictFrom(modelId);
+  section.hidden = false;
+  section.focus({ preventScroll: true });
+  section.scrollIntoView();
+}
+
+export function hideModel() {
+  section.hidden = true;
+  history.replaceState(null, "", location.pathname);
+  predictFrom(null);
+}
+
+addEventListener("message", ({ source, data }) => {
+  if (source === frame.contentWindow && data.height > 0) frame.style.height = `${data.height + 2}px`;
+});
+find("#to-predict").addEventListener("click", () => find("#predict [type=file]").focus());
