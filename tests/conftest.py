@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from tests.service.harness import Server
+from tests.service.postgres import Postgres
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +36,10 @@ def start_server(tmp_path: Path) -> Iterator[Callable[..., Server]]:
             return running.enter_context(Server(tmp_path / f"server{next(numbers)}", **settings))
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    """A PostgreSQL server, for tests marked `external`."""
+    with Postgres() as running:
+        yield running
