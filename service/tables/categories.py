@@ -49,8 +49,9 @@ def of_text(cells: pl.Series, n_columns: int) -> Iterator[Category]:
 
 def with_numbers(text: Category | None, numbers: Floats) -> Category:
     """A column's levels, spelled one way each. `numbers` fills the cells that were not text."""
-    levels, codes = ([None], np.zeros(len(numbers), np.int64)) if text is None else (text.levels, text.codes)
-    rows = np.flatnonzero(~np.isnan(numbers) & Category(levels, codes).missing())
+    text = text or Category([None], np.zeros(len(numbers), np.int64))
+    levels, codes = text.levels, text.codes
+    rows = np.flatnonzero(~np.isnan(numbers) & text.missing())
     if rows.size:
         values, local = np.unique(numbers[rows], return_inverse=True)
         codes = codes.copy()

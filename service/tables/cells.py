@@ -169,5 +169,7 @@ def _gaps(table: Table, names: Sequence[str], numbers: Floats | csr_array) -> In
         stored = np.flatnonzero(np.isinf(numbers.data))
         infinite = ((np.searchsorted(numbers.indptr, at, "right") - 1, numbers.indices[at]) for at in stored)
     for row, column in infinite:
-        raise TableError(f"{table.place(row, names[column])}: the number is infinite; correct it or leave it empty")
+        raise TableError(
+            f"{table.place(int(row), names[int(column)])}: the number is infinite; correct it or leave it empty"
+        )
     return gaps

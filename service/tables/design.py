@@ -106,14 +106,14 @@ class Plan:
         """The design matrix, which may take over the memory of `cells`."""
         n_rows = cells.numbers.shape[0]
         dense = isinstance(cells.numbers, np.ndarray)
-        stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.nnz)
+        stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.size)
         if dense and self.indicators:
             dense = n_rows * self.width <= min(max(_SMALL_CELLS, _SPARSE_GROWTH * stored), limits.cells)
         limits.check_shape(n_rows, self.width, None if dense else stored, "the encoded table")
         numbers = self._imputed(cells)
         if not self.indicators:
             if not dense:
-                return numbers.tocsc(), []
+                return sparse.csc_array(numbers), []
             return (numbers if numbers.flags.c_contiguous or numbers.flags.f_contiguous else numbers.copy()), []
         ones, unseen = self._ones(cells.categories)
         return (self._dense(numbers, ones) if dense else self._sparse(numbers, ones)), unseen

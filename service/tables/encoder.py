@@ -20,7 +20,7 @@ from service.tables.shortcut import Shortcut
 from service.tables.sources import Matrix, Rows, Source
 from service.tables.table import Hints, Names, Table, folded
 from service.tables.targets import numbers_of, targets
-from service.tables.totals import refuse_totals
+from service.tables.totals import refuse_totals, totals_row
 from solver.arrays import Floats
 from solver.results import Notice
 
@@ -77,10 +77,13 @@ class Encoder:
         if isinstance(source, Rows | Matrix) and all(getattr(options, name) is None for name in _READ_OPTIONS):
             matrix = self._shortcut.matrix(source)
             if matrix is not None:
-                limits.check_shape(*matrix.shape, what="X")
+                limits.check_shape(len(matrix), self._plan.width, what="X")
                 return Design(matrix) if self._inputs.offset_column is None else Design(matrix[:, :-1], matrix[:, -1])
         table = self._matched(read(source, options, self._hints, limits))
-        return self.apply(table, Notation(table, options, self._inputs), limits)
+        notation = Notation(table, options, self._inputs)
+        if (row := totals_row(table, notation)) is not None:
+            table = table.warned(Notice("totals_row", f"The totals in {table.place(row)} were predicted like data."))
+        return self.apply(table, notation, limits)
 
     def labelled(
         self,
@@ -95,10 +98,11 @@ class Encoder:
         if target is not None and y is not None:
             raise TableError("y cannot be combined with target")
         hints = self._hints if target is None else replace(self._hints, names=self._hints.names | {folded(target)})
-        table = self._matched(read(source, options, hints, limits), target)
-        notation = Notation(table, options, self._inputs)
+        table = read(source, options, hints, limits)
         if target is None and y is None and table.labels is None:
             target = self._inputs.target
+        table = self._matched(table, target)
+        notation = Notation(table, options, self._inputs)
         target = None if target is None else table.require(target, "target")
         weight_column = self._inputs.weight_column and table.names.find(self._inputs.weight_column)
         if weight_column and weights is not None:
@@ -141,12 +145,13 @@ class Encoder:
         return replace(table, slots=table.slots | renamed)
 
     def _by_position(self, table: Table, target: str | None) -> Table:
-        """Rows without names have the training columns in order, with or without the target."""
+        """Rows without names have the training columns in order, and the target too where it may be expected."""
+        may_hold_target = target is not None or table.lines is not None or not self._inputs.named
         names, numbers = self._without_target, table.numbers
         n_rows, width = numbers.shape
         if table.labels is not None and isinstance(numbers, csr_array) and width < len(names):
             numbers = csr_array((numbers.data, numbers.indices, numbers.indptr), (n_rows, len(names)))
-        elif table.labels is None and width == len(self._columns):
+        elif may_hold_target and table.labels is None and width == len(self._columns):
             names = self._columns
         elif target == f"x{len(names)}" and target not in names:
             names = [*names, target]

@@ -59,11 +59,13 @@ class WordyColumn:
         cell = str(self.category.levels[self.category.codes[row]])
         others = f" (nor are {strays.sum() - 1:,} more cells)" if strays.sum() > 1 else ""
         advice = "correct it, or list it in `na_values` if it means missing"
-        if number_and_unit(cell) and strays.sum() > 1:
+        if cell.startswith("(") or cell.endswith("-"):
+            advice = "write a negative number as -12.5"
+        elif number_and_unit(cell) and strays.sum() > 1:
             advice = "remove the units from the cells"
         elif row == self.table.n_rows - 1 > 0 and self.table.lines is not None:
             advice = "correct it, or remove the row if it holds totals or a note"
-        elif row == 0 and not others and self.table.n_rows > 1 and self.table.lines is not None:
+        elif row == 0 and not others and self.table.lines is not None and not any(map(str.isdigit, cell)):
             advice = "correct it, or remove the row if it holds units or more names"
         raise TableError(
             f"{self.table.place(row, self.name)}: {quoted(cell)} is not a number{others}; {advice}"

@@ -61,7 +61,7 @@ class Shortcut:
         for row in rows:
             if type(row) is not shape or not row or (shape is list and len(row) != len(slots)):
                 return None
-            features = self._features(row if shape is dict else dict(zip(slots, row, strict=True)))
+            features = self._features(row if isinstance(row, dict) else dict(zip(slots, row, strict=True)))
             if features is None:
                 return None
             encoded.append(features)

@@ -147,9 +147,10 @@ def submatrix(matrix: Floats | csr_array, rows: Indices | None, columns: Sequenc
         return matrix if neighbours and len(columns) == matrix.shape[1] else matrix[:, list(columns)]
     if rows is None and neighbours:
         return matrix[:, first : first + len(columns)]
+    chosen = np.array(columns, dtype=np.int64)
     if matrix.flags.f_contiguous:
-        return (matrix.T[list(columns)] if rows is None else matrix.T[np.ix_(columns, rows)]).T
-    return matrix.take(columns, axis=1) if rows is None else matrix[np.ix_(rows, columns)]
+        return (matrix.T[chosen] if rows is None else matrix.T[np.ix_(chosen, rows)]).T
+    return matrix.take(chosen, axis=1) if rows is None else matrix[np.ix_(rows, chosen)]
 
 
 def dense_column(matrix: Floats | csr_array, column: int) -> Floats:

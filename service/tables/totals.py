@@ -15,9 +15,18 @@ _LABEL = re.compile(r"(?:grand |overall )?(?:totals?|totale|totaal|sum|summe|ges
 
 
 def refuse_totals(table: Table, notation: Notation, target: str | None) -> None:
-    """Refuse a file whose last or first row sums up the others."""
+    """Refuse to fit or score a file with a totals row."""
+    if (row := totals_row(table, notation, target)) is not None:
+        raise TableError(
+            f"{table.place(row)} looks like a totals row, as it sums up the other rows; remove it, or move it among "
+            "the others if it is data"
+        )
+
+
+def totals_row(table: Table, notation: Notation, target: str | None = None) -> int | None:
+    """A file's last or first row, if it sums up the others."""
     if table.lines is None or table.n_rows < 3:
-        return
+        return None
     every = list(table.slots.values())
     slots = sorted({*every[:_COLUMNS], *every[-_COLUMNS:], *([table.slots[target]] if target else [])})
     for row, others in ((table.n_rows - 1, slice(-1)), (0, slice(1, None))):
@@ -32,10 +41,8 @@ def refuse_totals(table: Table, notation: Notation, target: str | None) -> None:
             continue
         numbers = _numbers(table, notation, slots, written)
         if _sums_up(numbers[row], numbers[others], labelled):
-            raise TableError(
-                f"{table.place(row)} looks like a totals row, as it sums up the other rows; remove it, or move it "
-                "among the others if it is data"
-            )
+            return row
+    return None
 
 
 def _stands_out(table: Table, notation: Notation, slots: list[int], written: list[int], row: int) -> bool:

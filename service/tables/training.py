@@ -203,7 +203,7 @@ def _complete_rows(table: Table, gaps: Mapping[str, Indices], refuse: bool) -> t
     if refuse:
         name, found = next(iter(gaps.items()))
         raise TableError(
-            f"{table.place(found[0], name)}: the value is missing; fill it in, or set missing=drop to leave such rows out"
+            f"{table.place(found[0], name)}: the value is missing; fill it in, or set missing=drop to drop such rows"
         )
     complete = np.ones(table.n_rows, np.bool_)
     complete[np.concatenate(list(gaps.values()))] = False

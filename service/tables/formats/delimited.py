@@ -133,7 +133,8 @@ def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[in
     target = io.TextIOWrapper(packed := io.BytesIO(), encoding="utf-8", newline="")
     target.write("\n")
     writer = csv.writer(target, delimiter=";", lineterminator="\r\n")
-    width, lines, line = layout.width, [], layout.skipped_lines + 1
+    width, line = layout.width, layout.skipped_lines + 1
+    lines: list[int] = []
     least = width if layout.names is None else max((at + 1 for at, name in enumerate(layout.names) if name), default=0)
     try:
         for end, record in records(source, layout.delimiter):
@@ -157,6 +158,6 @@ def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[in
 def _ragged(line: int, record: list[str], layout: Layout) -> TableError:
     advice = "quote any cell that holds the delimiter" if len(record) > layout.width else "complete or remove it"
     return TableError(
-        f"line {line}, which begins {quoted(record[0])}, has {len(record):,} cells where the "
-        f"{'first row' if layout.names is None else 'header'} has {layout.width:,}; {advice}, or set `delimiter`"
+        f"line {line}, which begins {quoted(record[0])}, has a width of {len(record):,} where the "
+        f"{'first row' if layout.names is None else 'header'} has {layout.width:,} cells; {advice}, or set `delimiter`"
     )

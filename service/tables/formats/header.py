@@ -48,7 +48,7 @@ def row_with_names(head: Head, hints: Hints) -> int | None:
     filled = _filled(head) if hints.names else []
     widest = max(filled, default=0)
     full = [at for at, count in enumerate(filled) if count and 2 * count >= widest]
-    scores = {}
+    scores: dict[int, tuple[int, int]] = {}
     for at in full:
         known = hints.names.intersection(map(folded, head[at]))
         if known and (at == full[0] or not any(map(is_number, known))):

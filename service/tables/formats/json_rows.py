@@ -26,7 +26,7 @@ def read(source: Rows | Matrix | Csr, hints: Hints, limits: Limits) -> Table:
         return _rows(source, hints, limits)
     if isinstance(source, Csr):
         return with_names(Table(_csr(source, limits)), source.columns)
-    _check_shape(*source.values.shape, limits)
+    _check_shape(source.values.shape[0], source.values.shape[1], limits)
     values = source.values.view()
     values.flags.writeable = False
     return with_names(Table(values), source.columns)

@@ -13,7 +13,7 @@ from service.tables.formats.header import HEAD_ROWS, Head, find_header, row_with
 from service.tables.limits import Limits
 from service.tables.options import DecimalMark, ReadOptions
 from service.tables.spelling import MISSING, is_number, marks_shown
-from service.tables.table import Hints
+from service.tables.table import Hints, default_names
 from solver.results import Notice
 
 SPACE = " "  # any run of spaces
@@ -23,6 +23,7 @@ NONE = "\x1f"  # a file of one column
 _DELIMITERS = ("\t", ";", "|", ",", SPACE, GAP)  # the earlier wins a tie: 1,5;2,5 splits evenly at either
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACE, "whitespace": SPACE}
 _HEAD_BYTES = 1 << 16
+_COSTLY_CELLS = 1_000_000  # in one line: checked against the limit before it is split
 _GAPS = re.compile(" {2,}")
 _PLAIN = {
     mark: re.compile(
@@ -84,7 +85,7 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, limits: Limit
         skipped_bytes=sum(map(len, raw_lines[:skipped])),
         decimal=decimal,
         points_in_doubt=decimal == "," or (decimal is None and (delimiter == ";" or hints.decimal == ",")),
-        text_slots=frozenset(text_slots | hints.text_slots(names or [f"x{slot}" for slot in range(width)])),
+        text_slots=frozenset(text_slots | hints.text_slots(names or default_names(width))),
         warnings=header.warnings,
     )
 
@@ -117,7 +118,8 @@ def _split(
         candidates = [SPACE, GAP] if given == SPACE else [given]
     best: tuple[tuple[bool, float], str, list[tuple[int, list[str]]]] | None = None
     for delimiter in candidates:
-        limits.check_shape(1, 1 + min((line.count(delimiter) for line in lines[-2:]), default=0))
+        if (most := max((line.count(delimiter) for line in lines), default=0)) > _COSTLY_CELLS:
+            limits.check_shape(1, 1 + most)
         try:
             parsed = list(records(lines, delimiter))
         except csv.Error:  # a cell far too long

@@ -16,6 +16,7 @@ _CHUNK = 1 << 20
 _KEPT_UNMEASURED = 64 * _CHUNK
 # In order of preference: short texts read equally well in several code pages.
 _ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk", "utf_16_le", "utf_16_be"]
+_NOT_TEXT = "file holds NUL or other bytes that are not text, and is not xlsx, Parquet or Arrow; check its `encoding`"
 _CONTROL = re.compile(rb"[\x00-\x08]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 
@@ -49,7 +50,7 @@ def utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
             warnings.append(Notice("encoding", message))
     text = (content if encoding is None else _recoded(content, encoding)).removeprefix(codecs.BOM_UTF8)
     if _CONTROL.search(text, 0, 4096):
-        raise TableError("file is not text in a known `encoding`, nor xlsx, Parquet or Arrow")
+        raise TableError(_NOT_TEXT)
     if b"\n" not in text or _LONE_RETURN.search(text, 0, 4096):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return text.removesuffix(b"\x1a"), warnings
@@ -75,7 +76,7 @@ def _guess(content: bytes) -> str:
     matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False)
     found = [(match.chaos, _ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset]
     if not found:
-        raise TableError("file is not text in a known `encoding`, nor xlsx, Parquet or Arrow")
+        raise TableError(_NOT_TEXT)
     return _ENCODINGS[min(found)[1]]
 
 

@@ -1,5 +1,6 @@
 """Reading a sheet of an xlsx workbook."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import fastexcel
@@ -26,15 +27,18 @@ def read(content: bytes, options: ReadOptions, hints: Hints, limits: Limits) -> 
     try:
         book = fastexcel.read_excel(content)
         sheet, text = _choose_sheet(book, options.sheet, hints)
-        numbers = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
+        header = find_header(_head(text), options.header, hints)
+        top = header.first_data_row
+        comma = "," in (options.decimal, hints.decimal)
+        table = _cells(text[top:], lambda dtype: pl.DataFrame(_load(book, sheet, dtype))[top:], comma)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException):
         raise TableError("file is a damaged workbook") from None
-    limits.check_shape(*text.shape)
-    header = find_header(_head(text), options.header, hints)
-    top = header.first_data_row
-    table = _cells(text[top:], numbers[top:])
     table = replace(table, lines=range(top + 1, len(text) + 1), warnings=header.warnings)
     return with_names(without_rows(table, blank_rows(table)), header.names)
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, hints: Hints) -> tuple[str, pl.DataFrame]:
@@ -43,8 +47,8 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, hints: Hints) -
         found = name if name in book.sheet_names else Names(book.sheet_names).find(name)
         if found is None:
             raise TableError(f"sheet: there is no sheet {quoted(name)}; there are {listed(book.sheet_names)}")
-        return found, pl.DataFrame(book.load_sheet(found, header_row=None, skip_rows=0, dtypes="string"))
-    sheets = (book.load_sheet(at, header_row=None, skip_rows=0, dtypes="string") for at in book.sheet_names)
+        return found, pl.DataFrame(_load(book, found, "string"))
+    sheets = (_load(book, at, "string") for at in book.sheet_names)
     filled = {sheet.name: pl.DataFrame(sheet) for sheet in sheets if sheet.visible == "visible" and sheet.width}
     if not filled:
         raise TableError("file is a workbook whose visible sheets are empty")
@@ -58,11 +62,14 @@ def _head(text: pl.DataFrame) -> list[list[str]]:
     return [[(cell or "").removesuffix(" 00:00:00") for cell in row] for row in text.head(HEAD_ROWS).rows()]
 
 
-def _cells(text: pl.DataFrame, floats: pl.DataFrame) -> Table:
+def _cells(text: pl.DataFrame, load: Callable[[fastexcel.DType], pl.DataFrame], decimal_comma: bool) -> Table:
     n_rows, width = text.shape
     cells = pl.concat(text.get_columns(), rechunk=True)
-    numbers = floats.to_numpy(order="fortran", writable=True)
+    numbers = load("float").to_numpy(order="fortran", writable=True)
     is_number = cells.str.contains(_WRITTEN_NUMBER).fill_null(False)
+    if decimal_comma or cells.str.contains("[0-9],[0-9]").any():
+        # Then it matters whether 1.234 was a number or text, and only a number can be read as true or false.
+        is_number &= pl.concat(load("boolean").get_columns()).is_not_null()
     numbers[~is_number.to_numpy().reshape(width, n_rows).T] = np.nan
     words = cells.set(is_number, None).str.replace(_FILLER, "")
     wordy = np.flatnonzero(words.is_not_null().to_numpy().reshape(width, n_rows).any(axis=1)).tolist()
