@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import signal
 import socket
 import sys
 from ipaddress import ip_address
@@ -40,7 +42,15 @@ def serve(settings: Settings, host: str, port: int) -> None:
     )
     url = f"http://[{address}]:{port}" if family == socket.AF_INET6 else f"http://{address}:{port}"
     log.info("Listening on %s", url, extra={"fields": {"url": url}})
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: _after_draining(runtime))
     _Server(config, runtime).run([listener])
+
+
+def _after_draining(runtime: Runtime) -> None:
+    """Uvicorn raises its signal again once it has drained. A compilation cannot be stopped, and is not waited for."""
+    if not runtime.fits.open.is_set():
+        os._exit(0)
 
 
 class _Server(uvicorn.Server):
@@ -56,5 +66,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.gather(super().shutdown(sockets), self._runtime.drain())
+        if cancelled := set(self.server_state.tasks):  # they have yet to stop their fits and answer
+            await asyncio.wait(cancelled, timeout=3)
         self._runtime.database.close()
         logs.flush()

@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from service.api.access import PUBLIC_PREFIX
 from service.api.routes import columns, fits, jobs, models, predictions, probes
 from service.api.spec import DESCRIPTION, build_spec
+from service.pages import routes as pages
 
-ROUTERS = (fits.router, predictions.router, models.router, jobs.router, columns.router, probes.router)
+ROUTERS = (fits.router, predictions.router, models.router, jobs.router, columns.router, pages.router, probes.router)
 
 # Routing and resolving dependencies take longer than predicting a row, so the gateway calls this route itself.
 SHORTCUTS = {"/predict": predictions.predict}

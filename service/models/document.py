@@ -106,6 +106,7 @@ class ModelDocument(ModelFacts):
     coefficients: dict[str, float] = Field(description="The non-zero coefficients, in the caller's units.")
     standardized_coefficients: dict[str, float] = Field(description="The same, times each feature's scale.")
     feature_names: list[str] = Field(description="Every feature, after encoding.")
+    scales: Numbers | None = Field(None, description="Each feature's scale: times it, a coefficient is standardised.")
     kkt_violation: NonNegativeFloat = Field(description="The worst relative breach of the optimality conditions.")
     cv: CrossValidation | None = Field(description="Null without cross-validation.")
     path: ModelPath
@@ -125,6 +126,7 @@ class ModelDocument(ModelFacts):
     def _check(self) -> Self:
         path, names = self.path, self.feature_names
         _require(names == self.inputs.feature_names, "feature_names disagrees with inputs")
+        _require(self.scales is None or len(self.scales) == len(names), "scales needs one entry for each feature")
         inside = all(point.indices[-1] < len(names) for point in path.coefficients if point.indices)
         _require(inside, "path.coefficients has an index past the end of feature_names")
         _require(self.lambda_ in path.lambdas, "lambda is not one of path.lambdas")

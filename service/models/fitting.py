@@ -92,6 +92,7 @@ def _document(fit: solver.Fit, inputs: Inputs, warnings: Sequence[Notice], reque
             for feature, stability in fit.selection.items()
         },
         "feature_names": names,
+        "scales": np.ascontiguousarray(fit.scales),
         "cv": fit.cv and _cross_validation(fit.cv),
         "path": path,
         "inputs": {name: getattr(inputs, name) for name in Inputs.model_fields},

@@ -79,7 +79,7 @@ def test_intervals_cover_as_many_rows_as_they_say(client, coverage):
         x = random.standard_normal((rows, 5))
         return x, 2 * x[:, 0] + random.exponential(size=rows)
 
-    (x, y), (new_x, new_y) = skewed(3000, 0), skewed(5000, 1)
+    (x, y), (new_x, new_y) = skewed(10_000, 0), skewed(20_000, 1)
     ends = answer(post(client, fit(client, X=x.tolist(), y=y.tolist()), X=new_x.tolist(), interval=coverage))
     assert np.mean(new_y < ends["lower"]) == pytest.approx((1 - coverage) / 2, abs=0.015)
     assert np.mean(new_y > ends["upper"]) == pytest.approx((1 - coverage) / 2, abs=0.015)

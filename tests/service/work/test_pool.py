@@ -52,7 +52,7 @@ def test_sigterm_lets_running_fits_and_jobs_finish(start_server):
     with ThreadPoolExecutor() as pool:
         model = pool.submit(fit, server.connect(), slow_fit(3))
         wait_for(lambda: fits(server) == (2, 0))
-        server.stop()
+        assert server.stop() == 0
     client = server.start(ready=False).client
     assert answer(client.get(f"/jobs/{job_id}"))["status"] == "succeeded"
     answer(client.get(f"/models/{model.result()['model_id']}"))
