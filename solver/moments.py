@@ -8,7 +8,7 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
-from solver.kernels.products import accumulate, accumulate_sparse, combine, residual_squares
+from solver.kernels.products import accumulate, accumulate_sparse, centre_sums, combine, mean_squares
 from solver.sample import Sample
 from solver.shift import Shifted
 
@@ -50,15 +50,15 @@ class Moments:
             return None
         distance, cross = part.distance(self), np.empty_like(self.cross)
         combine(self.cross, -1.0, part.cross, -self.weight * part.weight / weight, distance, cross)
-        if (cross.diagonal()[: len(distance)] < _KEPT * self.cross.diagonal()[: len(distance)]).any():
+        if np.count_nonzero((cross.diagonal() < _KEPT * self.cross.diagonal())[: len(distance)]):
             return None
         return Moments(self.rows - part.rows, weight, self.origin, self.mean - part.weight / weight * distance, cross)
 
     def errors(self, coefficients: Floats, means: Floats) -> Floats:
-        """The mean squared error on these rows of each row of `coefficients`, whose residuals have these means."""
-        squares = np.empty(len(coefficients))
-        residual_squares(self.cross, coefficients, np.empty_like(coefficients), squares)
-        return np.maximum(squares, 0) / self.weight + means**2
+        """The mean squared error on these rows of each row of `coefficients`, if the columns have these means."""
+        errors = np.empty(len(coefficients))
+        mean_squares(self.cross, self.weight, means, coefficients, np.empty(coefficients.shape), errors)
+        return errors
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
@@ -85,18 +85,19 @@ def dense_moments(sample: Sample, order: Indices, edges: Indices, control: Contr
     pieces = int(min(max(sizes.min() // max(16 * width, 4 * _RUN), 1), max(2, 16 // n_blocks)))
     cuts = edges[:-1] + np.arange(pieces + 1)[:, None] * sizes // pieces
     spans = np.stack((cuts[:-1].ravel(), cuts[1:].ravel()), axis=1)
+    lengths = np.diff(spans).ravel().tolist()
     origins, sums = np.empty((len(spans), width - 1)), np.zeros((len(spans), width, width))
     cost = float(sizes.sum()) * width * width / 2
-    together = 1 if sample.x.flags.c_contiguous else min(n_blocks, -(-len(spans) // control.threads), 16)
+    together = 1 if sample.x.flags.c_contiguous and cost > 1e6 else min(n_blocks, -(-len(spans) // control.threads), 16)
 
     def read(first: int) -> list[Moments]:
         group = slice(first, first + together)
-        buffer = np.empty((together, min(_RUN, sizes.max()), width))
+        buffer = np.empty((together, min(_RUN, max(lengths)), width))
         accumulate(
             sample.x, sample.y, sample.weights, order, spans[group], origins[group], buffer, sums[group], control.stop
         )
         control.check()
-        return list(map(_centred, np.diff(spans[group]).ravel().tolist(), origins[group], sums[group]))
+        return list(map(_centred, lengths[group], origins[group], sums[group]))
 
     parts = [part for group in control.map(read, range(0, len(spans), together), cost, report=True) for part in group]
     return [merge(parts[block::n_blocks]) for block in range(n_blocks)]
@@ -116,7 +117,6 @@ def sparse_moments(shifted: Shifted, order: Indices, edges: Indices, control: Co
 
 def _centred(rows: int, origin: Floats, sums: Floats) -> Moments:
     """From the products of [x y 1] about `origin`, which become `cross`."""
-    weight = float(sums[-1, -1])
-    mean = sums[-1, :-1] / weight
-    combine(sums, 0.0, sums, -weight, mean, sums)
-    return Moments(rows, weight, origin, mean, sums)
+    mean = np.empty(len(origin))
+    centre_sums(sums, mean)
+    return Moments(rows, float(sums[-1, -1]), origin, mean, sums)

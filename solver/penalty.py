@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from solver.arrays import Floats, Indices, Mask
 from solver.errors import InputError
+from solver.kernels.standardise import scale_penalty, unscale
 from solver.options import Options
 
 
@@ -28,7 +29,6 @@ class Penalty:
     lower: Floats
     upper: Floats
     ratio: float = 1.0
-    bounded: bool = False  # whether any bound is finite and not 0
 
     @classmethod
     def of(cls, options: Options, p: int) -> "Penalty":
@@ -44,11 +44,10 @@ class Penalty:
         for holds, message in rules:
             if not holds.all():
                 raise InputError(f"{message}; see {options.name(int(holds.argmin()))}")
-        bounded = options.lower_bounds is not None or options.upper_bounds is not None
-        return cls(factors, np.zeros(p) if options.positive else lower, upper, bounded=bounded)
+        return cls(factors, np.zeros(p) if options.positive else lower, upper)
 
     def restricted(self, columns: Indices) -> "Penalty":
-        return replace(self, factors=self.factors[columns], lower=self.lower[columns], upper=self.upper[columns])
+        return Penalty(self.factors[columns], self.lower[columns], self.upper[columns], self.ratio)
 
     def only(self, allowed: Mask) -> "Penalty":
         """With every other feature held at 0."""
@@ -56,19 +55,14 @@ class Penalty:
 
     def terms(self, inverse: Floats) -> Terms:
         """For features multiplied by `inverse`; where that is 0, the feature is held at 0."""
-        lower, upper = np.zeros((2, len(inverse)))
-        np.divide(self.lower, inverse, out=lower, where=inverse > 0)
-        np.divide(self.upper, inverse, out=upper, where=inverse > 0)
-        return Terms(self.ratio * self.factors, (1 - self.ratio) * self.factors, lower, upper)
+        out = np.empty((4, len(inverse)))
+        scale_penalty(self.ratio, self.factors, self.lower, self.upper, inverse, out)
+        return Terms(out[0], out[1], out[2], out[3])
 
     def unscale(self, path: Floats, inverse: Floats) -> Floats:
-        """Standardised coefficients in the caller's units; one at its bound stays exactly there."""
-        coefficients = path * inverse
-        if self.bounded:
-            terms = self.terms(inverse)
-            for scaled, bound in ((terms.lower, self.lower), (terms.upper, self.upper)):
-                np.copyto(coefficients, bound, where=(path == scaled) & (inverse > 0))
-            np.clip(coefficients, self.lower, self.upper, out=coefficients)
+        """Rows of standardised coefficients in the caller's units."""
+        coefficients = np.empty(path.shape)
+        unscale(path, inverse, self.lower, self.upper, coefficients)
         return coefficients
 
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats
+from solver.kernels.standardise import ROUNDING, scale_columns
 from solver.options import Options
-
-_ROUNDING = (4 * np.finfo(float).eps) ** 2  # a relative variance this small is rounding error in a constant
 
 
 class Scaling(NamedTuple):
@@ -20,15 +19,13 @@ class Scaling(NamedTuple):
 
 def varies(mean: Floats, variance: Floats) -> Floats:
     """The variance, or 0 where it is only rounding error."""
-    return np.asarray(variance * (variance > _ROUNDING * mean * mean))
+    return np.asarray(variance * (variance > ROUNDING * mean * mean))
 
 
 def scaling(mean: Floats, variance: Floats, options: Options) -> Scaling:
-    if options.fit_intercept:
-        centre, square = mean, varies(mean, variance)
-    else:
-        centre, square = np.zeros_like(mean), variance + mean * mean
-    return Scaling(centre, reciprocal(np.sqrt(square) if options.standardize else np.sign(square)), square)
+    out = np.empty((3, len(mean)))
+    scale_columns(mean, variance, bool(options.fit_intercept), bool(options.standardize), out)
+    return Scaling(out[0], out[1], out[2])
 
 
 def reciprocal(values: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.kernels.columns import gather
 from solver.kernels.compressed import Compressed
 from solver.sample import Sample
@@ -41,6 +41,12 @@ class Shifted:
         values -= self.origin[:-1, None]
         values[:, self.weights == 0] = 0
         return Compressed(np.arange(p + 1) * n, np.empty(0, np.uint32), values.ravel())
+
+    @cached_property
+    def by_length(self) -> tuple[Indices, Compressed]:
+        """The columns from the shortest up, which lets the processor predict where each ends, and their order."""
+        order = np.diff(self.by_column.indptr).argsort(kind="stable")
+        return order, _compressed(self._matrix.tocsc()[:, order]) if self._sample.is_sparse else self.by_column
 
     @cached_property
     def _matrix(self) -> Any:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from solver.arrays import Floats, Indices, Singles
-from solver.kernels.jit import kernel, summing_kernel
+from solver.kernels.jit import kernel
+from solver.kernels.vectors import dot, weighted_squares
 
 _TILE = 16
 
@@ -103,17 +104,9 @@ def summarise_rows(block: Floats, weights: Floats, mean: Floats, variance: Float
         row = block[k]
         mean[k] = 0.0
         for _ in range(2 if centre else 1):  # the second pass removes what rounding left of a large mean
-            rest = _weighted_power(row, weights, 0.0, False)
+            rest = dot(weights, row)
             mean[k] += rest
             if centre:
                 for i in range(len(row)):
                     row[i] -= rest
-        variance[k] = _weighted_power(row, weights, 0.0 if centre else mean[k], True)
-
-
-@summing_kernel
-def _weighted_power(values: Floats, weights: Floats, about: float, squared: bool) -> float:
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i] * ((values[i] - about) ** 2 if squared else values[i])
-    return total
+        variance[k] = weighted_squares(weights, row, 0.0 if centre else mean[k])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solver.arrays import Floats, Indices
-from solver.kernels.jit import kernel
+from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import dot
 
 
@@ -22,18 +22,21 @@ def line(x: Compressed, j: int) -> tuple[NDArray[np.uint32], Floats]:
     return x.indices[x.indptr[j] : x.indptr[j + 1]], x.values[x.indptr[j] : x.indptr[j + 1]]
 
 
-@kernel
+@inline_kernel
 def line_dot(x: Compressed, j: int, vector: Floats) -> float:
     start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
     if end - start == len(vector):
         return dot(vector, x.values[start:end])
-    total = 0.0
-    for k in range(start, end):
-        total += x.values[k] * vector[x.indices[k]]
-    return total
+    values, indices, one = x.values, x.indices, np.uint64(1)
+    even = odd = 0.0  # two sums, so that an addition need not wait for the last
+    while start + one < end:
+        even += values[start] * vector[indices[start]]
+        odd += values[start + one] * vector[indices[start + one]]
+        start += one + one
+    return float(even + odd + (values[start] * vector[indices[start]] if start < end else 0.0))
 
 
-@kernel
+@inline_kernel
 def line_subtract(x: Compressed, j: int, multiple: float, weights: Floats, vector: Floats) -> None:
     """vector −= multiple · weights · line j."""
     start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])

@@ -13,7 +13,7 @@ import numpy as np
 from solver.arrays import Floats, Indices, Mask
 from solver.kernels.cholesky import BATCH, Factor, append, remove, solve_backward, solve_forward
 from solver.kernels.coordinate import breach, minimiser
-from solver.kernels.jit import kernel
+from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
 
 _EPSILON = float(np.finfo(float).eps)
@@ -67,7 +67,7 @@ def entry_slack(lam: float, tol: float, floor: float) -> float:
     return max(min(0.1 * tol, 1e-9) * lam, min(0.1 * tol, 1e-6) * floor)
 
 
-@kernel
+@inline_kernel
 def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, goal: float, stop: Mask) -> None:
     size = len(work.beta)
     for round_ in range(100 + 20 * size):
@@ -83,7 +83,7 @@ def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: floa
         _update_gradient(problem, factor, work, lam)
 
 
-@kernel
+@inline_kernel
 def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, reach: float) -> None:
     """Continue the line through the last two solutions. The gradient on it foretells who will enter."""
     for j in range(len(work.beta)):
@@ -95,7 +95,7 @@ def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, 
             work.beta[j] = ahead
 
 
-@kernel
+@inline_kernel
 def _sweep(
     problem: Problem, factor: Factor, work: Work, lam: float, slack: float, noise: float, limit: int, stop: Mask
 ) -> bool:
@@ -127,11 +127,12 @@ def _sweep(
         value = minimiser(pull, curvature, lam * problem.l1[j], problem.lower[j], problem.upper[j])
         subtract(gradient, value - beta[j], problem.gram[j])
         beta[j] = value
-    _admit(problem, factor, work, moved, stop)
+    if moved:
+        _admit(problem, factor, work, moved, stop)
     return moved > 0
 
 
-@kernel
+@inline_kernel
 def _is_free(problem: Problem, j: int, value: float) -> bool:
     return bool(value != 0 and problem.lower[j] < value < problem.upper[j])
 
@@ -175,7 +176,7 @@ def _match_members(problem: Problem, factor: Factor, work: Work, lam: float, sto
     _admit(problem, factor, work, queued, stop)
 
 
-@kernel
+@inline_kernel
 def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: float, stop: Mask) -> None:
     """Minimise over the members, dropping each that meets zero or a bound on the way.
 
@@ -202,7 +203,7 @@ def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: floa
             return
 
 
-@kernel
+@inline_kernel
 def _has_ridge(problem: Problem, factor: Factor) -> bool:
     for i in range(factor.count[0]):  # noqa: SIM110 (Numba compiles no generator here)
         if problem.l2[factor.members[i]] > 0:
@@ -210,7 +211,7 @@ def _has_ridge(problem: Problem, factor: Factor) -> bool:
     return False
 
 
-@kernel
+@inline_kernel
 def _aim(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
     """Set `step` to lead the members to their optimum, U⁻¹(solved₀ − λ solved₁)."""
     size, members, beta, side = factor.count[0], factor.members, work.beta, work.gradient
@@ -235,7 +236,7 @@ def _aim(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
         work.step[i] -= beta[members[i]]
 
 
-@kernel
+@inline_kernel
 def _advance(problem: Problem, factor: Factor, work: Work, lam: float) -> bool:
     """Take `step` as far as signs and bounds allow. Says whether it was taken whole."""
     beta, step = work.beta, work.step
@@ -286,7 +287,7 @@ def _full_gradient(problem: Problem, beta: Floats, gradient: Floats, queue: Indi
         subtract(gradient, beta[queue[k]], gram[queue[k]])
 
 
-@kernel
+@inline_kernel
 def _update_gradient(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
     """Recompute the gradient from the members' rows of G or from the others', whichever are fewer."""
     gram, beta, gradient, queue = problem.gram, work.beta, work.gradient, work.queue

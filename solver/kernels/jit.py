@@ -15,10 +15,10 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
+def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
     # Without Numba's runtime (`_nrt`) a slice costs no atomic reference count.
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, _nrt=False)
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, forceinline=inline, _nrt=False)
     return cast(Function, jit(function))
 
 
@@ -30,3 +30,8 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """Compile with sums free to be reordered, so that they vectorise."""
     return _compile(function, {"contract", "reassoc", "nsz"})
+
+
+def inline_kernel(function: Function) -> Function:
+    """As `kernel`, for a function so short that a call would cost as much as its work."""
+    return _compile(function, {"contract"}, inline=True)

@@ -8,7 +8,7 @@ from solver.arrays import Floats, Indices, Mask
 from solver.kernels.blas import LEFT, NON_UNIT, PLAIN, TRANSPOSED, UPPER, dsyrk, dtrmm
 from solver.kernels.compressed import Compressed, line
 from solver.kernels.jit import kernel
-from solver.kernels.vectors import copy, dot
+from solver.kernels.vectors import copy, dot, subtract, weighted_squares
 
 _TILE = 32
 
@@ -135,6 +135,14 @@ def combine(base: Floats, sign: float, other: Floats, multiple: float, vector: F
 
 
 @kernel
+def centre_sums(sums: Floats, mean: Floats) -> None:
+    """From the products of [a 1], write the mean of a and turn the rest into products about it."""
+    for i in range(len(mean)):
+        mean[i] = sums[-1, i] / sums[-1, -1]
+        subtract(sums[i, : i + 1], sums[-1, i], mean)
+
+
+@kernel
 def scale_gram(cross: Floats, weight: float, shift: Floats, inverse: Floats, gram: Floats, target: Floats) -> None:
     """G and c, both triangles: (cross / weight + shift shiftᵀ), each column of X times its `inverse` scale."""
     p, share = len(target), 1 / weight
@@ -152,14 +160,21 @@ def scale_gram(cross: Floats, weight: float, shift: Floats, inverse: Floats, gra
 
 
 @kernel
-def residual_squares(cross: Floats, coefficients: Floats, products: Floats, out: Floats) -> None:
-    """aᵀ cross a for a = (β, −1), for each row β of `coefficients`."""
+def mean_squares(
+    cross: Floats, weight: float, means: Floats, coefficients: Floats, products: Floats, out: Floats
+) -> None:
+    """For each row β of `coefficients`, the mean square of y − Xβ, given the `cross` and `means` of [X y]."""
     points, p = coefficients.shape
     for point in range(points):
         copy(coefficients[point], products[point])
     dtrmm((LEFT, UPPER, PLAIN, NON_UNIT, p, points, 1.0, cross, cross.shape[1], products, p))
     for point in range(points):
-        out[point] = cross[p, p] + 2 * (dot(coefficients[point], products[point]) - dot(coefficients[point], cross[p]))
+        beta = coefficients[point]
+        out[point] = cross[p, p] + 2 * (dot(beta, products[point]) - dot(beta, cross[p]))
+    diagonal = products[0]  # the triangle, doubled, counted it twice
     for j in range(p):
-        for point in range(points):
-            out[point] -= cross[j, j] * coefficients[point, j] ** 2
+        diagonal[j] = cross[j, j]
+    for point in range(points):
+        beta = coefficients[point]
+        squares = out[point] - weighted_squares(diagonal, beta, 0.0)
+        out[point] = max(squares, 0.0) / weight + (means[p] - dot(beta, means)) ** 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask, Singles
-from solver.kernels.jit import kernel, summing_kernel
+from solver.kernels.jit import inline_kernel, kernel, summing_kernel
 
 
 class Screen(NamedTuple):
@@ -26,19 +26,23 @@ def first_suspect(
     screen: Screen, products: Singles, norms: Floats, limits: Floats, error: float, suspects: Mask
 ) -> int:
     """The first point at which an outside feature's pull may pass its limit, or len(products). Marks all such."""
-    first = len(products)
+    first, margin = len(products), np.float32(error)
     for point in range(len(products) - 1, -1, -1):
-        if norms[point] > 0:
-            row, limit, margin = products[point], np.float32(limits[point] / norms[point]), np.float32(error)
-            found = False
+        row, limit = products[point], np.float32(limits[point] / norms[point])
+        found = np.int32(0)
+        for j in range(len(row)):
+            found |= np.int32(_may_pass(screen, j, row[j], margin, limit))
+        if found:
+            first = point
             for j in range(len(row)):
-                up, down = (margin + row[j]) * screen.rising_gain[j], (margin - row[j]) * screen.falling_gain[j]
-                suspect = ((up > limit) | (down > limit)) & screen.outside[j]
-                suspects[j] |= suspect
-                found |= suspect
-            if found:
-                first = point
+                suspects[j] |= _may_pass(screen, j, row[j], margin, limit)
     return first
+
+
+@inline_kernel
+def _may_pass(screen: Screen, j: int, product: np.float32, margin: np.float32, limit: np.float32) -> bool:
+    rising, falling = (margin + product) * screen.rising_gain[j], (margin - product) * screen.falling_gain[j]
+    return bool(((rising > limit) | (falling > limit)) & screen.outside[j])
 
 
 @summing_kernel

@@ -1,241 +1,149 @@
-"""Coordinate descent on the residual, for supports too large to factor. Anderson's method speeds it up.
-
-Feature j is (column j − centre_j) · inverse_j. Centring is implicit: the residual is kept uncentred, times the row
-weights, and its sum follows it as one more entry.
-"""
+"""Coordinate descent on the residual. Where it stalls, conjugate gradients stand in for the Cholesky step."""
 
 import math
 from typing import NamedTuple
 
 from solver.arrays import Floats, Indices, Mask
-from solver.kernels.compressed import Compressed, line_dot, line_subtract
+from solver.kernels.anderson import MEMORY, History, accelerate
 from solver.kernels.coordinate import breach, minimiser
 from solver.kernels.descent import entry_slack
-from solver.kernels.jit import kernel, summing_kernel
-from solver.kernels.vectors import copy, dot, subtract
+from solver.kernels.jit import kernel
+from solver.kernels.residual import Columns, Point, confine, covariance, measure, move
+from solver.kernels.vectors import subtract
 
-MEMORY = 6  # sweeps that an extrapolation draws on
-_MOST_SWEEPS = 10_000  # at one λ
+_MOST_PASSES = 20_000  # over the working set, at one λ
+_PATIENCE = 10  # sweeps have stalled when this many do not halve the breach
+_QUICK = 0.25  # sweeps that leave less than this share of the breach need no help
 _NEAR = 0.95  # a feature forecast this close to entering joins the working set
 
 
-class Rows(NamedTuple):
-    """One entry per row. `weights` sum to 1, and are 0 on the rows held out."""
-
-    y: Floats
-    weights: Floats
-    inverse_weights: Floats
-    ones: Floats
-    centred: bool
-
-
-class Features(NamedTuple):
-    """One entry per feature."""
-
-    centre: Floats
-    inverse: Floats
-    curvature: Floats
-    l1: Floats
-    l2: Floats
-    lower: Floats
-    upper: Floats
-
-
-class State(NamedTuple):
-    beta: Floats
-    gradient: Floats
-    residual: Floats  # y − Xβ on every row, as of the last `measure`
-    weighted: Floats  # the weighted residual, then its sum
-    earlier_beta: Floats  # these three at the λ before
-    earlier_gradient: Floats
-    earlier_weighted: Floats
+class Sweeper(NamedTuple):
+    now: Point
+    earlier: Point  # at the λ before
+    residual: Floats  # y − Xβ on every row
     working: Indices
-
-
-class History(NamedTuple):
-    """The last MEMORY sweeps: where each ended, and its step."""
-
-    betas: Floats  # by position in the working set, with one more row to work in
-    weighteds: Floats  # likewise
-    steps: Floats
-    products: Floats  # of the steps
-    system: Floats  # MEMORY × (MEMORY + 1)
+    history: History
 
 
 @kernel
-def solve(
-    x: Compressed,
-    rows: Rows,
-    features: Features,
-    state: State,
-    history: History,
-    lam: float,
-    reach: float,
-    tol: float,
-    floor: float,
-    stop: Mask,
-) -> float:
-    """Move `state` to the solution at `lam`, starting `reach` steps along the line through the last two.
-
-    Returns the KKT violation.
-    """
-    _extrapolate(x, rows, features, state, reach)
-    scale, slack = max(lam, floor), entry_slack(lam, tol, floor)
-    goal, sweeps, violation = tol * scale, 0, math.inf
+def solve(problem: Columns, sweeper: Sweeper, lam: float, reach: float, tol: float, floor: float, stop: Mask) -> float:
+    """Move to the solution at `lam`, from `reach` steps along the line through the last two. Returns its violation."""
+    point, scale = sweeper.now, max(lam, floor)
+    _extrapolate(problem, point, sweeper.earlier, reach)
+    goal, passes, violation = tol * scale, _MOST_PASSES, math.inf
     for _ in range(30):
         size = 0
-        for j in range(len(state.beta)):
-            near = breach(state.gradient[j], 0.0, _NEAR * lam * features.l1[j], features.lower[j], features.upper[j])
-            if state.beta[j] != 0 or near > 0:
-                state.working[size] = j
-                size += 1
-        working, kept = state.working[:size], 0
-        while sweeps < _MOST_SWEEPS and not stop[0]:
-            sweeps += 1
-            slot = kept % MEMORY
-            if _sweep(x, rows, features, state, working, lam, slack, history.steps[slot]) <= goal:
-                break
-            kept = kept + 1 if _accelerate(rows, features, state, history, working, lam, kept) else 0
-        violation = measure(x, rows, features, state, lam) / scale
-        if violation <= tol or sweeps >= _MOST_SWEEPS or stop[0]:
+        for j in range(len(point.beta)):
+            near = breach(point.gradient[j], 0.0, _NEAR * lam * problem.l1[j], problem.lower[j], problem.upper[j])
+            sweeper.working[size] = j
+            size += (point.beta[j] != 0) | (near > 0)
+        passes = _descend(problem, sweeper, size, lam, entry_slack(lam, tol, floor), goal, passes, stop)
+        violation = measure(problem, point, lam, sweeper.residual) / scale
+        if violation <= tol or passes <= 0 or stop[0]:
             break
         goal *= 0.7
     return violation
 
 
 @kernel
-def measure(x: Compressed, rows: Rows, features: Features, state: State, lam: float) -> float:
-    """Compute the residual and the gradient afresh from β, and return the worst breach."""
-    n, beta, residual = len(rows.y), state.beta, state.residual
-    copy(rows.y, residual)
-    for j in range(len(beta)):
-        if beta[j] != 0:
-            line_subtract(x, j, beta[j] * features.inverse[j], rows.ones, residual)
-    weighted, total = state.weighted[:n], dot(residual, rows.weights)
-    for i in range(n):
-        weighted[i] = rows.weights[i] * residual[i]
-    state.weighted[n], worst = total if rows.centred else 0.0, 0.0
-    for j in range(len(beta)):
-        gradient = (line_dot(x, j, weighted) - features.centre[j] * total) * features.inverse[j]
-        state.gradient[j] = gradient
-        gradient -= lam * features.l2[j] * beta[j]
-        worst = max(worst, breach(gradient, beta[j], lam * features.l1[j], features.lower[j], features.upper[j]))
-    return worst if math.isfinite(total) else math.inf
-
-
-@kernel
-def _extrapolate(x: Compressed, rows: Rows, features: Features, state: State, reach: float) -> None:
-    for now, earlier in ((state.gradient, state.earlier_gradient), (state.weighted, state.earlier_weighted)):
+def _extrapolate(problem: Columns, point: Point, earlier: Point, reach: float) -> None:
+    for now, before in ((point.gradient, earlier.gradient), (point.weighted, earlier.weighted)):
         for i in range(len(now)):
-            now[i], earlier[i] = now[i] + reach * (now[i] - earlier[i]), now[i]
-    for j in range(len(state.beta)):
-        value = state.beta[j]
-        ahead = value + reach * (value - state.earlier_beta[j])
-        allowed = min(max(ahead, features.lower[j]), features.upper[j]) if ahead * value > 0 else 0.0
-        state.earlier_beta[j], state.beta[j] = value, allowed
-        if allowed != ahead:
-            step = (allowed - ahead) * features.inverse[j]
-            line_subtract(x, j, step, rows.weights, state.weighted[:-1])
-            state.weighted[-1] -= step * features.centre[j]
+            now[i], before[i] = now[i] + reach * (now[i] - before[i]), now[i]
+    for j in range(len(point.beta)):
+        old = point.beta[j]
+        free = old + reach * (old - earlier.beta[j])
+        earlier.beta[j], point.beta[j] = old, confine(problem, j, old, free)
+        if point.beta[j] != free:
+            move(problem, j, point.beta[j] - free, point.weighted)
 
 
 @kernel
-def _sweep(
-    x: Compressed,
-    rows: Rows,
-    features: Features,
-    state: State,
-    working: Indices,
-    lam: float,
-    slack: float,
-    steps: Floats,
-) -> float:
+def _descend(
+    problem: Columns, sweeper: Sweeper, size: int, lam: float, slack: float, goal: float, passes: int, stop: Mask
+) -> int:
+    """Work on the first `size` of the working set until no breach exceeds `goal`. Returns the passes left."""
+    point, history, working = sweeper.now, sweeper.history, sweeper.working[:size]
+    kept, since, benchmark, stalled = 0, 0, math.inf, False
+    while passes > 0 and not stop[0]:
+        worst = _sweep(problem, point, working, lam, slack, history.steps[kept % MEMORY])
+        passes, since = passes - 1, since + 1
+        if worst <= goal:
+            break
+        quick = worst < _QUICK * benchmark
+        if worst < benchmark / 2:
+            since, benchmark = 0, worst
+        stalled |= since >= _PATIENCE
+        if stalled:
+            passes -= _conjugate_gradients(problem, point, history, working, lam, max(goal / 2, worst / 30), stop)
+        elif not (quick and kept == 0):
+            kept = kept + 1 if accelerate(problem, point, history, working, lam, kept) else 0
+    return passes
+
+
+@kernel
+def _sweep(problem: Columns, point: Point, working: Indices, lam: float, slack: float, steps: Floats) -> float:
     """Soft-threshold each working feature in turn, and return the worst breach met."""
-    weighted, total, worst = state.weighted[:-1], state.weighted[-1], 0.0
+    worst = 0.0
     for k in range(len(working)):
         j = working[k]
-        old, curvature = state.beta[j], features.curvature[j] + lam * features.l2[j]
-        gradient = (line_dot(x, j, weighted) - features.centre[j] * total) * features.inverse[j]
-        pull = gradient + features.curvature[j] * old
-        new = minimiser(pull, curvature, lam * features.l1[j], features.lower[j], features.upper[j])
+        old, curvature = point.beta[j], problem.curvature[j] + lam * problem.l2[j]
+        pull = covariance(problem, j, point.weighted) + problem.curvature[j] * old
+        new = minimiser(pull, curvature, lam * problem.l1[j], problem.lower[j], problem.upper[j])
         change = abs(new - old) * curvature
         steps[k] = 0.0
-        if change > (slack if old == 0 else 0.0):
-            state.beta[j], steps[k], worst = new, (new - old) * math.sqrt(curvature), max(worst, change)
-            step = (new - old) * features.inverse[j]
-            line_subtract(x, j, step, rows.weights, weighted)
-            total -= step * features.centre[j]
-    state.weighted[-1] = total
+        if change > (slack if old == 0 and problem.lower[j] < new < problem.upper[j] else 0.0):
+            point.beta[j], steps[k], worst = new, (new - old) * math.sqrt(curvature), max(worst, change)
+            move(problem, j, new - old, point.weighted)
     return worst
 
 
 @kernel
-def _accelerate(
-    rows: Rows, features: Features, state: State, history: History, working: Indices, lam: float, kept: int
-) -> bool:
-    """Record the sweep, then move to the mix of recent sweeps whose steps cancel best, unless that is uphill."""
-    size, slot, count = len(working), kept % MEMORY, min(kept + 1, MEMORY)
-    for k in range(size):
-        history.betas[slot, k] = state.beta[working[k]]
-    copy(state.weighted, history.weighteds[slot])
-    for other in range(count):
-        product = dot(history.steps[slot, :size], history.steps[other])
-        history.products[slot, other] = history.products[other, slot] = product
-    if count == 1:
-        return True
-    _mixing_shares(history.products, count, history.system)
-    move, shift = history.betas[MEMORY, :size], history.weighteds[MEMORY]
-    for trail, into in ((history.betas, move), (history.weighteds, shift)):
-        into[:] = 0.0
-        for other in range(count):
-            if other != slot:
-                _add_difference(into, history.system[other, MEMORY], trail[other], trail[slot])
-    rise, level = _loss_change(state.weighted, shift, rows.inverse_weights)
-    for k in range(size):
-        j = working[k]
-        old = state.beta[j]
-        rise += lam * (
-            features.l1[j] * (abs(old + move[k]) - abs(old)) + features.l2[j] * move[k] * (old + move[k] / 2)
-        )
-        level += lam * features.l1[j] * abs(old)
-    if not rise <= 1e-14 * level:
-        return False
-    for k in range(size):  # a coefficient taken past a bound is brought back by the next sweep
-        state.beta[working[k]] += move[k]
-    subtract(state.weighted, -1.0, shift)
-    return True
+def _conjugate_gradients(
+    problem: Columns, point: Point, spare: History, working: Indices, lam: float, goal: float, stop: Mask
+) -> int:
+    """Minimise over the coefficients that are at neither zero nor a bound, dropping each that gets there.
 
-
-@kernel
-def _add_difference(into: Floats, share: float, left: Floats, right: Floats) -> None:
-    for i in range(len(into)):
-        into[i] += share * (left[i] - right[i])
-
-
-@summing_kernel
-def _loss_change(weighted: Floats, shift: Floats, inverse_weights: Floats) -> tuple[float, float]:
-    """How much half the mean squared error rises with this shift of the residual, and the size of its terms."""
-    rise, level = -shift[-1] * (weighted[-1] + shift[-1] / 2), 0.0
-    for i in range(len(inverse_weights)):
-        rise += shift[i] * (weighted[i] + shift[i] / 2) * inverse_weights[i]
-        level += weighted[i] * weighted[i] * inverse_weights[i]
-    return rise, level
-
-
-@kernel
-def _mixing_shares(products: Floats, count: int, system: Floats) -> None:
-    """Into the last column of `system`, the shares, summing to 1, that minimise sharesᵀ products shares."""
-    for i in range(count):
-        copy(products[i], system[i, :count])
-        system[i, i] *= 1 + 1e-12
-        system[i, count:] = 1.0
-    for i in range(count):  # Gauss–Jordan; a positive definite matrix needs no pivoting
-        for k in range(count):
-            if k != i:
-                subtract(system[k], system[k, i] / system[i, i], system[i])
-    total = 0.0
-    for i in range(count):
-        system[i, MEMORY] /= system[i, i]
-        total += system[i, MEMORY]
-    for i in range(count):
-        system[i, MEMORY] /= total
+    Returns the number of steps taken.
+    """
+    beta, size = point.beta, len(working)
+    gradient, direction, shift = spare.betas[0, :size], spare.betas[1, :size], spare.weighteds[0]
+    earlier, limit = math.inf, min(50 + 4 * size, 1000)
+    direction[:] = 0.0
+    for done in range(1, limit):
+        square = worst = 0.0
+        for k in range(size):
+            j, gradient[k] = working[k], 0.0
+            if beta[j] != 0 and problem.lower[j] < beta[j] < problem.upper[j]:
+                slope = covariance(problem, j, point.weighted)
+                slope -= lam * (math.copysign(problem.l1[j], beta[j]) + problem.l2[j] * beta[j])
+                gradient[k] = slope / (problem.curvature[j] + lam * problem.l2[j])
+                square, worst = square + slope * gradient[k], max(worst, abs(slope))
+        if worst <= goal or stop[0]:
+            return done
+        shift[:] = 0.0
+        curvature, length, blocker, barrier = 0.0, math.inf, -1, 0.0
+        for k in range(size):
+            j = working[k]
+            direction[k] = step = gradient[k] + square / earlier * direction[k]
+            if step != 0:
+                move(problem, j, step, shift)
+                curvature += lam * problem.l2[j] * step * step
+                edge = problem.upper[j] if step > 0 else problem.lower[j]
+                edge = 0.0 if step * beta[j] < 0 and lam * problem.l1[j] > 0 else edge
+                if (edge - beta[j]) / step < length:
+                    length, blocker, barrier = (edge - beta[j]) / step, j, edge
+        for i in range(len(shift) - 1):
+            curvature += (shift[i] - shift[-1] * problem.weights[i]) ** 2 * problem.inverse_weights[i]
+        earlier = square
+        if square < length * curvature:
+            length, blocker = square / curvature, -1
+        if not math.isfinite(length):
+            return done
+        for k in range(size):
+            j = working[k]
+            beta[j] = min(max(beta[j] + length * direction[k], problem.lower[j]), problem.upper[j])
+        subtract(point.weighted, -length, shift)
+        if blocker >= 0:
+            beta[blocker], earlier = barrier, math.inf
+    return limit

@@ -1,10 +1,10 @@
 """Vector loops. Those that take four rows at once load the shared vector a quarter as often."""
 
 from solver.arrays import Floats
-from solver.kernels.jit import kernel, summing_kernel
+from solver.kernels.jit import inline_kernel, summing_kernel
 
 
-@kernel
+@inline_kernel
 def copy(source: Floats, into: Floats) -> None:
     for i in range(len(into)):
         into[i] = source[i]
@@ -19,6 +19,14 @@ def dot(left: Floats, right: Floats) -> float:
 
 
 @summing_kernel
+def weighted_squares(weights: Floats, values: Floats, about: float) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * (values[i] - about) ** 2
+    return total
+
+
+@summing_kernel
 def dot4(x: Floats, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> tuple[float, float, float, float]:
     t0 = t1 = t2 = t3 = 0.0
     for i in range(len(x)):
@@ -29,14 +37,14 @@ def dot4(x: Floats, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> tuple[flo
     return t0, t1, t2, t3
 
 
-@kernel
+@inline_kernel
 def subtract(x: Floats, multiple: float, row: Floats) -> None:
     """x −= multiple · row."""
     for i in range(len(x)):
         x[i] -= multiple * row[i]
 
 
-@kernel
+@inline_kernel
 def subtract4(x: Floats, a: tuple[float, float, float, float], r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> None:
     """x −= Σ a_k · r_k."""
     for i in range(len(x)):

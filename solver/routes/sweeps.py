@@ -8,8 +8,10 @@ from solver.arrays import Floats, Indices
 from solver.control import Control
 from solver.folds import WHOLE, Folds
 from solver.kernels import sweeps
-from solver.kernels.compressed import correlate, line_products, line_subtract, summarise_lines
-from solver.kernels.sweeps import MEMORY, Features, History, Rows, State
+from solver.kernels.anderson import MEMORY, History
+from solver.kernels.compressed import Compressed, correlate, line_products, line_subtract, summarise_lines
+from solver.kernels.residual import Columns, Point, measure
+from solver.kernels.sweeps import Sweeper
 from solver.options import Options
 from solver.penalty import Penalty
 from solver.routes.route import above
@@ -26,34 +28,32 @@ class SweepRoute(RowRoute):
     def __init__(self, sample: Sample, folds: Folds, options: Options, control: Control) -> None:
         self._shifted = Shifted(sample, shift=options.fit_intercept)
         self._x, self._origin = self._shifted.by_column, self._shifted.origin[:-1]
-        self._mean, variance = self._describe(sample.weights / sample.weights.sum())
+        self._mean, variance = _describe(self._x, sample.weights / sample.weights.sum())
         super().__init__(sample, folds, self._origin + self._mean, variance, options, control)
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Model]) -> list[Trace]:
         floor, solved = self.floor, iter(range(1, len(starts) * len(lambdas) + 1))
+        order, _ = self._shifted.by_length  # the kernels see the features in this order
+        penalty = penalty.restricted(order)
 
         def solve(split: int) -> Trace:
-            rows, held_out = self._rows(split)
-            features = self._features(rows.weights, penalty)
-            state, history = _workspace(len(rows.y), self.n_features)
-            state.beta[:] = state.earlier_beta[:] = starts[split].dense(self.n_features) * reciprocal(features.inverse)
-            sweeps.measure(self._x, rows, features, state, lambdas[0])
-            tol = min(self.options.tol * (1 if split == WHOLE else FOLD_ALLOWANCE), max(self.options.tol, 1e-3))
+            (problem, held_out), sweeper = self._problem(split, penalty), _sweeper(len(self.y), self.n_features)
+            beta, control = sweeper.now.beta, self.control
+            beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
+            measure(problem, sweeper.now, lambdas[0], sweeper.residual)
+            tol = self.options.tol if split == WHOLE else _fold_tol(self.options.tol)
             blocks, measures = [], []
             for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
-                violation = sweeps.solve(
-                    self._x, rows, features, state, history, lam, reach, tol, floor, self.control.stop
-                )
-                self.control.check()
-                self.control.report(next(solved) / (len(starts) * len(lambdas)))
-                columns = (state.beta != 0).nonzero()[0]
-                used = penalty.restricted(columns) if penalty.bounded else penalty
-                values = used.unscale(state.beta[None, columns], features.inverse[columns])
-                level = state.weighted[-1]
-                squares = (state.residual - level) ** 2
-                intercept = self.scaling.centre[-1] + level - values[0] @ self._origin[columns]
-                blocks.append((columns, values))
-                measures.append((intercept, rows.weights @ squares, held_out @ squares, violation))
+                violation = sweeps.solve(problem, sweeper, lam, reach, tol, floor, control.stop)
+                control.check()
+                control.report(next(solved) / (len(starts) * len(lambdas)))
+                columns = (beta != 0).nonzero()[0]
+                values = penalty.restricted(columns).unscale(beta[columns][None], problem.inverse[columns])
+                level = sweeper.now.weighted[-1]
+                squares = (sweeper.residual - level) ** 2
+                intercept = self.scaling.centre[-1] + level - values[0] @ self._origin[order[columns]]
+                blocks.append((order[columns], values))
+                measures.append((intercept, problem.weights @ squares, held_out @ squares, violation))
             return Trace(blocks, *np.array(measures).T)
 
         return self.control.map(solve, list(starts), 100.0 * len(starts) * len(lambdas) * len(self._x.values))
@@ -83,33 +83,35 @@ class SweepRoute(RowRoute):
             strong = values[:count] > least
             yield found[:count][strong], values[:count][strong]
 
-    def _describe(self, shares: Floats) -> tuple[Floats, Floats]:
-        mean, variance = np.empty((2, len(self._origin)))
-        summarise_lines(self._x, shares, mean, variance)
-        return mean, variance
-
-    def _rows(self, split: int) -> tuple[Rows, Floats]:
-        """The training rows, and the shares of the held-out rows."""
+    def _problem(self, split: int, penalty: Penalty) -> tuple[Columns, Floats]:
+        """A split's problem, and the shares of its held-out rows."""
         training, held_out = shares = np.zeros((2, len(self.y)))
         for part, positions in zip(shares, self.folds.positions(split), strict=True):
             rows = self.folds.order[positions]
             part[rows] = self.shares[rows] / self.shares[rows].sum()
-        return Rows(self.y, training, reciprocal(training), np.ones(len(self.y)), self.options.fit_intercept), held_out
+        (order, x), centred = self._shifted.by_length, self.options.fit_intercept
+        mean, variance = _describe(x, training)
+        _, inverse, square = scaling(self._origin[order] + mean, variance, self.options)
+        by_row = self.y, training, reciprocal(training), np.ones(len(self.y)), centred
+        by_feature = mean * centred, inverse, square * inverse**2, *penalty.terms(inverse)
+        return Columns(x, *by_row, *by_feature), held_out
 
-    def _features(self, shares: Floats, penalty: Penalty) -> Features:
-        mean, variance = self._describe(shares)
-        _, inverse, square = scaling(self._origin + mean, variance, self.options)
-        return Features(mean * self.options.fit_intercept, inverse, square * inverse**2, *penalty.terms(inverse))
+
+def _describe(x: Compressed, shares: Floats) -> tuple[Floats, Floats]:
+    mean, variance = np.empty((2, len(x.indptr) - 1))
+    summarise_lines(x, shares, mean, variance)
+    return mean, variance
 
 
-def _workspace(n: int, p: int) -> tuple[State, History]:
-    beta, gradient, earlier_beta, earlier_gradient = np.zeros((4, p))
-    weighted, earlier_weighted = np.zeros((2, n + 1))
-    state = State(
-        beta, gradient, np.empty(n), weighted, earlier_beta, earlier_gradient, earlier_weighted, np.empty(p, np.int64)
-    )
+def _fold_tol(tol: float) -> float:
+    """Folds use their allowance, but not to go beyond a violation of 0.001."""
+    return max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
+
+
+def _sweeper(n: int, p: int) -> Sweeper:
+    now, earlier = (Point(np.zeros(p), np.zeros(p), np.zeros(n + 1)) for _ in range(2))
     shapes = (MEMORY + 1, p), (MEMORY + 1, n + 1), (MEMORY, p), (MEMORY, MEMORY), (MEMORY, MEMORY + 1)
-    return state, History(*(np.empty(shape) for shape in shapes))
+    return Sweeper(now, earlier, np.empty(n), np.empty(p, np.int64), History(*(np.empty(shape) for shape in shapes)))
 
 
 def _reaches(lambdas: Floats) -> Floats:

@@ -78,7 +78,7 @@ class GramFold:
         errors = np.zeros(len(gains))
         if held_out is not None:
             distance = held_out.distance(self._training) if self._centred else held_out.origin + held_out.mean
-            errors = held_out.errors(coefficients, distance[-1] - coefficients @ distance[:-1])
+            errors = held_out.errors(coefficients, distance)
         intercepts = centre[-1] - coefficients @ centre[:-1]
         return Trace(
             [(columns, coefficients)], intercepts, np.maximum(self._scaling.square[-1] - gains, 0), errors, violations

@@ -20,7 +20,7 @@ from solver.penalty import Penalty
 from solver.routes.route import above
 from solver.routes.rows import RowRoute
 from solver.routes.sweeps import SweepRoute
-from solver.routes.wide_fold import MOST_POINTS, WideFold
+from solver.routes.wide_fold import WideFold
 from solver.routes.working_set import WorkingSet
 from solver.sample import Sample
 from solver.scaling import reciprocal, scaling, varies
@@ -122,9 +122,11 @@ class WideRoute(RowRoute):
             return fold
 
         folds = self.control.map(begin, list(starts), cost)
-        products = np.empty((MOST_POINTS * len(folds), self.n_features), np.float32)
+        products = np.empty((0, self.n_features), np.float32)
         while (busy := [fold for fold in folds if fold.pending]) and not any(fold.overgrown for fold in folds):
             residuals = np.concatenate([fold.residuals for fold in busy])
+            if len(residuals) > len(products):
+                products = np.empty((len(residuals), self.n_features), np.float32)
             self._products(residuals, products[: len(residuals)])
             ends = np.cumsum([len(fold.residuals) for fold in busy])
             turns = [(fold, products[end - len(fold.residuals) : end]) for fold, end in zip(busy, ends, strict=True)]

@@ -8,9 +8,9 @@ from solver.kernels.screen import Screen, distance, first_suspect, forecast
 from solver.routes.working_set import WorkingSet
 from solver.trace import Model, Trace
 
-MOST_POINTS = 8  # in one round
-_HORIZON = 0.78  # a round goes down to this share of the last accepted λ
-_DOUBT = 1.0  # the forecast's margin, as a multiple of the root mean square change that it foresees
+_MOST_POINTS = 20  # in one round
+_STRIDE = 7.5  # a round lowers log λ by this over √n: more rows make a longer forecast dearer, and rounds cheaper
+_DOUBT = 0.5  # the forecast's margin, as a multiple of the root mean square change that it foresees
 
 
 class WideFold:
@@ -23,6 +23,7 @@ class WideFold:
         self._lambdas = np.concatenate((lambdas[:1], lambdas[:1], lambdas))  # point k is at k + 2
         self._limits = lambdas + [entry_slack(lam, working.options.tol, floor) for lam in lambdas]
         self._seen: list[tuple[float, float, Singles]] = []  # the last two screened points: λ, norm, products
+        self._horizon = min(np.exp(-_STRIDE / np.sqrt(working.n_rows)), 0.85)
         self.traces: list[Trace] = []
         self.done, self.pending, self.overgrown = 0, 0, False
         self._join(start.columns, start.columns[:0])
@@ -54,8 +55,8 @@ class WideFold:
 
     def _reach(self) -> int:
         """How many points the next round takes."""
-        ahead = self._lambdas[self.done + 2 : self.done + 2 + MOST_POINTS]
-        return min(len(ahead), max(1, int(np.count_nonzero(ahead >= _HORIZON * self._lambdas[self.done + 1]))))
+        ahead = self._lambdas[self.done + 2 : self.done + 2 + _MOST_POINTS]
+        return min(len(ahead), max(1, int(np.count_nonzero(ahead >= self._horizon * self._lambdas[self.done + 1]))))
 
     def _renew(self, suspects: Mask, error: float, evict: bool) -> None:
         """Bring in the suspects and those forecast to enter, in place of idle features that are not."""

@@ -25,7 +25,7 @@ class WorkingSet:
         weights, self._n = sample.weights[self._rows], len(self._training)
         self._shares = weights[: self._n] / weights[: self._n].sum()
         self._roots = np.sqrt(np.concatenate((self._shares, weights[self._n :] / weights[self._n :].sum())))
-        self._screen_rows = len(folds.order) + 1
+        self.n_rows = len(folds.order)
         self._stretch = np.sqrt(sample.weights.sum() / weights[: self._n].sum())
         self._y = sample.y[None, self._rows].copy()
         self._y_centre = self._standardise(self._y, scale=False)[0][0]
@@ -85,12 +85,10 @@ class WorkingSet:
         training, held_out = residuals[:, : self._n], residuals[:, self._n :]
         errors = np.vecdot(training, training), np.vecdot(held_out, held_out)
         columns = self.columns.copy()
-        coefficients = (self.penalty.restricted(columns) if self.penalty.bounded else self.penalty).unscale(
-            path, inverse
-        )
+        coefficients = self.penalty.restricted(columns).unscale(path, inverse)
         trace = Trace([(columns, coefficients)], self._y_centre - coefficients @ centre, *errors, violations)
 
-        screened = np.zeros((len(path), self._screen_rows))
+        screened = np.zeros((len(path), self.n_rows + 1))
         screened[:, self._training], screened[:, -1] = training * self._stretch, training @ self._roots[: self._n]
         norms = np.sqrt(np.vecdot(screened, screened))
         return trace, norms, (screened * reciprocal(norms)[:, None]).astype(np.float32)

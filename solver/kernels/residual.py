@@ -1,0 +1,76 @@
+"""A problem held as columns and a residual, for supports too large to factor.
+
+Feature j is (column j − centre_j) · inverse_j. Centring is implicit: the residual is kept uncentred and times the row
+weights, and its sum follows it as one more entry.
+"""
+
+import math
+from typing import NamedTuple
+
+from solver.arrays import Floats
+from solver.kernels.compressed import Compressed, line_dot, line_subtract
+from solver.kernels.coordinate import breach
+from solver.kernels.jit import inline_kernel, kernel
+from solver.kernels.vectors import copy, dot
+
+
+class Columns(NamedTuple):
+    x: Compressed
+    # One entry per row. `weights` sum to 1, and are 0 on the rows held out.
+    y: Floats
+    weights: Floats
+    inverse_weights: Floats
+    ones: Floats
+    centred: bool
+    # One entry per feature.
+    centre: Floats
+    inverse: Floats
+    curvature: Floats
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
+
+
+class Point(NamedTuple):
+    beta: Floats
+    gradient: Floats
+    weighted: Floats  # the weighted residual, then its sum
+
+
+@inline_kernel
+def covariance(problem: Columns, j: int, weighted: Floats) -> float:
+    """Of feature j with a weighted residual."""
+    return float((line_dot(problem.x, j, weighted[:-1]) - problem.centre[j] * weighted[-1]) * problem.inverse[j])
+
+
+@inline_kernel
+def move(problem: Columns, j: int, step: float, weighted: Floats) -> None:
+    """Change a weighted residual as adding `step` to β_j does."""
+    line_subtract(problem.x, j, step * problem.inverse[j], problem.weights, weighted[:-1])
+    weighted[-1] -= step * problem.inverse[j] * problem.centre[j]
+
+
+@inline_kernel
+def confine(problem: Columns, j: int, old: float, new: float) -> float:
+    """`new`, kept within the bounds and from passing zero."""
+    return float(min(max(new, problem.lower[j]), problem.upper[j])) if new * old > 0 else 0.0
+
+
+@kernel
+def measure(problem: Columns, point: Point, lam: float, residual: Floats) -> float:
+    """Compute y − Xβ, on every row, and the gradient afresh from β. Returns the worst breach."""
+    beta, weighted = point.beta, point.weighted
+    copy(problem.y, residual)
+    for j in range(len(beta)):
+        if beta[j] != 0:
+            line_subtract(problem.x, j, beta[j] * problem.inverse[j], problem.ones, residual)
+    for i in range(len(residual)):
+        weighted[i] = problem.weights[i] * residual[i]
+    total, worst = dot(residual, problem.weights), 0.0
+    weighted[-1] = total if problem.centred else 0.0
+    for j in range(len(beta)):
+        point.gradient[j] = covariance(problem, j, weighted)
+        gradient = point.gradient[j] - lam * problem.l2[j] * beta[j]
+        worst = max(worst, breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]))
+    return worst if math.isfinite(total) else math.inf
