@@ -1,6 +1,7 @@
 """The `lasso-service` command. Each subcommand imports what it needs, once the kernels' cache is chosen."""
 
 import argparse
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -47,6 +48,7 @@ def _settings() -> Settings:
 
 
 def _serve(settings: Settings, arguments: argparse.Namespace) -> None:
+    gc.disable()  # starting makes many objects and little garbage; the runtime resumes collecting once it is ready
     from service.server import serve
 
     serve(settings, arguments.host, arguments.port)

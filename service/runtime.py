@@ -65,6 +65,7 @@ class Runtime:
             log.exception("The solver's kernels cannot be loaded")
             raise SystemExit(1) from None
         gc.freeze()  # the libraries' objects live for good, so collections need not visit them
+        gc.enable()
         self.fits.open.set()
         self.runner.start()
         log.info("Ready after %.1f s", time.perf_counter() - started)

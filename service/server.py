@@ -13,6 +13,7 @@ import uvicorn
 from service.api.access import Access
 from service.api.app import SHORTCUTS, create_app
 from service.api.gateway import Gateway
+from service.api.protocol import CoalescingProtocol
 from service.runtime import Runtime
 from service.settings import Settings
 from service.telemetry import logs
@@ -31,6 +32,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     access = Access(settings, runtime.database, loopback=ip_address(address).is_loopback, host=host)
     config = uvicorn.Config(
         Gateway(create_app(), SHORTCUTS, runtime, access),
+        http=CoalescingProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

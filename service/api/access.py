@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 import secrets
+from functools import lru_cache
 
 from service.errors import Forbidden, Unauthenticated
 from service.settings import Settings
@@ -66,9 +67,10 @@ class Access:
                 raise Forbidden(f"Origin {quoted(site)} is not trusted; LASSO_ALLOWED_HOSTS admits a proxy's name.")
 
 
+@lru_cache(maxsize=64)
 def _name(host: str) -> str:
     return _PORT.sub("", host.lower())
 
 
 def _digest(key: bytes) -> bytes:
-    return hashlib.sha256(key).digest()
+    return hashlib.blake2s(key).digest()

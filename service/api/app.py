@@ -16,8 +16,8 @@ from service.pages import routes as pages
 
 ROUTERS = (fits.router, predictions.router, models.router, jobs.router, columns.router, pages.router, probes.router)
 
-# Routing and resolving dependencies take longer than predicting a row, so the gateway calls this route itself.
-SHORTCUTS = {"/predict": predictions.predict}
+# Routing and resolving dependencies take longer than predicting a row, so the gateway calls these routes itself.
+SHORTCUTS = {"/predict": predictions.predict, "/fit": fits.fit}
 
 
 def create_app() -> FastAPI:

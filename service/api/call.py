@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-import os
+import random
 import re
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from service.work.memory import Allowance, Reservation
 
 Result = TypeVar("Result")
 
+IDEMPOTENCY_KEY = r"^[ -~]{1,255}$"
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 _STALL_SECONDS = 60  # an upload that sends nothing for this long is dropped, with the memory it holds
 
@@ -36,7 +37,7 @@ class Call:
         self.allowance = Allowance.of(runtime.settings, Reservation(runtime.memory))
         self.owner = ""  # set once the caller is admitted; it stays empty on public paths
         given = self.headers.get(b"x-request-id")
-        self.request_id = given.decode() if given and _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
+        self.request_id = given.decode() if given and _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
         self._receive = receive
 
     @staticmethod
@@ -60,13 +61,13 @@ class Call:
         self.timings.lap("receive")
         return body
 
-    async def retry(self, key: str | None, body: Body) -> Retry | None:
-        """What recognises this request if it comes again."""
-        if key is None:
+    async def retry(self, body: Body) -> Retry | None:
+        """What recognises this request if it comes again with its `Idempotency-Key`."""
+        if (key := self.headers.get(b"idempotency-key")) is None:
             return None
-        if not key.isprintable():
-            raise Invalid("Idempotency-Key must be printable text")
-        return Retry(key, await asyncio.to_thread(body.fingerprint))
+        if not re.fullmatch(IDEMPOTENCY_KEY.encode(), key):
+            raise Invalid("Idempotency-Key must be 1 to 255 printable ASCII characters")
+        return Retry(key.decode(), await asyncio.to_thread(body.fingerprint))
 
     async def off_loop(self, work: Callable[[], Result]) -> Result:
         """Do heavy work that is no fit in a thread, no more at once than there are cores."""

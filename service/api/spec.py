@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from service.api.access import PUBLIC_PATHS
+from service.api.call import IDEMPOTENCY_KEY
 from service.parsing.schemas import CsrMatrix, TableRequest
 from service.problems import MEDIA_TYPE, Problem
 
@@ -49,6 +50,12 @@ _FILE = {
     "type": "string",
     "format": "binary",
 }
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Any unique text. The same request sent again with it gets the first one's result.",
+    "schema": {"type": "string", "pattern": IDEMPOTENCY_KEY},
+}
 
 _declared: dict[str, type[BaseModel]] = {"Problem": Problem, "CsrMatrix": CsrMatrix}
 
@@ -59,6 +66,7 @@ def operation(
     *,
     status: int = 200,
     body: Json | None = None,
+    idempotent: bool = False,
     errors: tuple[int, ...] = (),
     extras: Mapping[str, Any] = {},
 ) -> Json:
@@ -70,7 +78,9 @@ def operation(
     codes = sorted({401, 403, 503, *errors, *(_BODY_ERRORS if body else ())})
     responses = {status: success, **{code: {"description": _ERRORS[code], "content": problem} for code in codes}}
     # A required body with two media types gives a generated Python client that cannot be imported.
-    extra = {"requestBody": {"required": len(body) == 1, "content": body}} if body else None
+    extra: Json = {"requestBody": {"required": len(body) == 1, "content": body}} if body else {}
+    if idempotent:
+        extra["parameters"] = [_IDEMPOTENCY_KEY]
     return {"status_code": status, "responses": responses, "response_model": None, "openapi_extra": extra}
 
 

@@ -109,10 +109,10 @@ class Predictor:
         return np.asarray(np.interp([(1 - coverage) / 2, (1 + coverage) / 2], probabilities, self._quantiles))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def predictions(design: Design, coefficients: Floats, intercepts: Floats | float) -> Floats:
     """The rows' predictions by one model or by several, which must all be finite."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        values = design.dot(coefficients) + intercepts
-    if not (finite := np.isfinite(values)).all():
+    values = design.dot(coefficients) + intercepts
+    if np.count_nonzero(finite := np.isfinite(values)) < values.size:
         raise Invalid(f"the prediction for row {np.argwhere(~finite)[0, 0] + 1} overflows: its values are too large")
     return values

@@ -34,9 +34,10 @@ def from_values(rows: list[Any]) -> NumericRows | None:
         names, rows = keys.pop(), [list(row.values()) for row in rows]
     elif kinds != {list} or len(set(map(len, rows))) > 1:
         return None
-    if not rows[0] or not _NUMERIC.issuperset(map(type, chain.from_iterable(rows))):
+    cells = list(chain.from_iterable(rows))
+    if not cells or not _NUMERIC.issuperset(map(type, cells)):
         return None
-    return NumericRows(np.array(rows, dtype=np.float64), names)
+    return NumericRows(np.fromiter(cells, np.float64, len(cells)).reshape(len(rows), -1), names)
 
 
 def from_text(text: bytes, parser: simdjson.Parser) -> NumericRows | None:

@@ -1,9 +1,8 @@
 """Fitting while the caller waits."""
 
 import asyncio
-from typing import Annotated
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from service.api.call import Call, json_response
 from service.api.spec import operation, table_body
@@ -22,25 +21,16 @@ FIT_BODY = table_body(
         "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.0],
     },
 )
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        min_length=1,
-        max_length=255,
-        description="Any unique text. The same request sent again with it gets the first one's result.",
-    ),
-]
 
 
-@router.post("/fit", summary="Fit a model", **operation(ModelDocument, "The model.", body=FIT_BODY))
-async def fit(request: Request, key: IdempotencyKey = None) -> Response:
+@router.post("/fit", summary="Fit a model", **operation(ModelDocument, "The model.", body=FIT_BODY, idempotent=True))
+async def fit(request: Request) -> Response:
     """Fits the whole path, chooses λ by cross-validation unless told otherwise, and stores the model."""
     call = Call.of(request)
     runtime = call.runtime
     runtime.fits.check_room()
     body = await call.body()
-    retry = await call.retry(key, body)
+    retry = await call.retry(body)
     if retry and (earlier := await asyncio.to_thread(runtime.models.replay, call.owner, retry)):
         return json_response(earlier)
     run = Run(runtime.settings, call.allowance, call.timings)

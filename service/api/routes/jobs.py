@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Request, Response
 
 from service.api.answers import Job
 from service.api.call import Call, json_response
-from service.api.routes.fits import FIT_BODY, IdempotencyKey
+from service.api.routes.fits import FIT_BODY
 from service.api.routes.models import LOCATION
 from service.api.spec import operation
 from service.errors import Invalid
@@ -20,16 +20,18 @@ JobId = Annotated[str, Path(description="The `job_id` that `POST /jobs` gave.")]
 
 
 @router.post(
-    "/jobs", summary="Start a job", **operation(Job, "The job is stored.", status=202, body=FIT_BODY, extras=LOCATION)
+    "/jobs",
+    summary="Start a job",
+    **operation(Job, "The job is stored.", status=202, body=FIT_BODY, idempotent=True, extras=LOCATION),
 )
-async def create_job(request: Request, key: IdempotencyKey = None) -> Response:
+async def create_job(request: Request) -> Response:
     """Takes what `/fit` takes. The options are checked now; a fault in the data fails the job."""
     call = Call.of(request)
     runtime = call.runtime
     body = await call.body()
     await call.off_loop(lambda: _check(body, call))
     call.timings.lap("parse")
-    retry = await call.retry(key, body)
+    retry = await call.retry(body)
     room = runtime.settings.max_queued_jobs
     job = await asyncio.to_thread(runtime.jobs.add, call.owner, body.content_type, body.content, retry, room)
     call.timings.lap("store")
