@@ -10,7 +10,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator
 
 from service.pages.report.view import PathView
 from service.pages.report.wording import number, shortened
@@ -38,7 +38,7 @@ _STYLE = {
     "ytick.labelcolor": _MUTED,
     "ytick.left": False,
 }
-_LEFT, _TITLE, _BOTTOM, _LABEL_HEIGHT, _LEADER = 54, 44, 46, 15, 14  # in pixels
+_LEFT, _TITLE, _BOTTOM, _LABEL_HEIGHT, _LEADER = 54, 48, 46, 15, 14  # in pixels
 _LOG_RANGE = 30  # errors that differ by more than this factor get a logarithmic axis
 
 _drawing = threading.Lock()  # Matplotlib's style is global
@@ -60,7 +60,7 @@ class Size(NamedTuple):
         return self.width - _LEFT - _LEADER - 6 - 6.8 * longest
 
 
-SIZES = (Size("wide", 660, (270, 56, 140), 24, 7), Size("narrow", 340, (230, 50, 120), 13, 4))
+SIZES = (Size("wide", 620, (270, 56, 140), 24, 7), Size("narrow", 340, (230, 50, 120), 13, 3))
 
 
 def draw(view: PathView, size: Size) -> str:
@@ -95,8 +95,8 @@ def _write(axes: Axes, text: str, at: tuple[float, float], offset: tuple[float, 
     axes.annotate(text, at, offset, xycoords="axes fraction", textcoords="offset points", **style)
 
 
-def _title(axes: Axes, text: str, locator: MaxNLocator | None) -> None:
-    _write(axes, text, (0, 1), (-_LEFT, 17), color=_INK, weight="bold", size=12.5)
+def _title(axes: Axes, text: str, locator: Locator | None) -> None:
+    _write(axes, text, (0, 1), (-_LEFT, 19), color=_INK, weight="bold", size=12.5)
     if locator:
         axes.yaxis.set_major_locator(locator)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 4)))
@@ -137,10 +137,11 @@ def _spread(wanted: Floats, gap: float) -> Floats:
 
 
 def _draw_counts(axes: Axes, view: PathView) -> None:
-    _title(axes, "Features kept", MaxNLocator(2, integer=True))
+    most = max(int(view.counts.max()), 1)
+    _title(axes, "Features kept", FixedLocator([0, most]))
     axes.fill_between(view.positions, view.counts, step="mid", color=_FAINT, linewidth=0)
     axes.step(view.positions, view.counts, where="mid", color=_MUTED, linewidth=1.3)
-    axes.set_ylim(0, 1.08 * max(view.counts.max(), 1))
+    axes.set_ylim(0, 1.05 * most)
 
 
 def _draw_errors(axes: Axes, view: PathView, mse: Floats, errors: Floats) -> None:

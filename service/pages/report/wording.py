@@ -25,10 +25,10 @@ class Fact(NamedTuple):
 
 
 def number(value: float, digits: int = 3) -> str:
-    """A few significant digits, with an exponent only for the very large and the very small."""
+    """A few significant digits, or a whole number; with an exponent only for the very large and the very small."""
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
     if -4 < int(exponent) < 6:
-        text = f"{float(f'{mantissa}e{exponent}'):,.12g}"
+        text = f"{round(value, max(0, digits - 1 - int(exponent))):,.12g}"
     else:
         text = f"{float(mantissa):g}e{int(exponent)}"
     return text.replace("-", "−") if value else "0"
@@ -59,12 +59,12 @@ def headline(model: Json) -> list[Fact]:
     """What to know first."""
     cv, kept, total = model["cv"], len(model["coefficients"]), len(model["feature_names"])
     rule = _RULES[model.get("chosen_by")].format(folds=cv["n_folds"] if cv else "k")
-    held_out = _r2(cv["r2"], "On rows held out of the fit") if cv else ("–", "Not cross-validated")
+    held_out = _r2(cv["r2"], "On held-out rows") if cv else ("–", "Not cross-validated")
     return [
         Fact("Penalty λ", number(model["lambda"]), rule),
         Fact("Features kept", f"{kept:,} of {total:,}", _dropped(kept, total)),
         Fact("Cross-validated R²", *held_out),
-        Fact("Training R²", *_r2(model["r2"], "On the rows it was fitted to")),
+        Fact("Training R²", *_r2(model["r2"], "On the fitted rows")),
         _certificate(model),
     ]
 

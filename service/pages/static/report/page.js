@@ -9,12 +9,14 @@ function element(tag, className, ...children) {
   return made;
 }
 
-/** A few significant digits, with an exponent only for the very large and the very small. */
+/** A few significant digits, or a whole number; with an exponent only for the very large and the very small. */
 function number(value, digits = 3) {
   if (value === null) return "–";
   const size = Math.abs(value);
-  const notation = size === 0 || (size >= 1e-3 && size < 1e6) ? "standard" : "scientific";
-  const text = value.toLocaleString("en-US", { notation, maximumSignificantDigits: digits });
+  const plain = size === 0 || (size >= 1e-3 && size < 1e6);
+  const whole = plain && size >= 10 ** digits;
+  const format = whole ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
+  const text = value.toLocaleString("en-US", { notation: plain ? "standard" : "scientific", ...format });
   return text.replace("E", "e").replaceAll("-", "−");
 }
 

@@ -22,7 +22,7 @@ export function showColumns(preview) {
   if (!preview.has_target) for (const { name } of preview.columns) target.add(new Option(name, name, false, name === chosen));
   target.disabled = find("#target").hidden = preview.has_target;
 
-  find("#columns summary .note").textContent = unreadable.length ? `${unreadable.length} cannot be read as they are` : "";
+  find("#columns summary .note").textContent = unreadable.length ? `(${unreadable.length} unreadable)` : "";
   find("#columns").open ||= unreadable.length > 0;
   list();
 }
