@@ -90,7 +90,7 @@ class Plan:
                     self.numbers[column["name"]] = position_of[feature]
                     means.append(column["mean"])
                 feature += 1
-        self._means = np.array(means, dtype=np.float64)
+        self.means = np.array(means, dtype=np.float64)  # in the order of `numbers`
 
     def _add_category(self, column: CategoryColumn, positions: Indices) -> None:
         if positions.max() == NO_FEATURE:
@@ -129,10 +129,10 @@ class Plan:
         numbers = writable(numbers)
         if isinstance(numbers, np.ndarray):
             for gap in gaps:
-                np.copyto(numbers[:, gap], self._means[gap], where=np.isnan(numbers[:, gap]))
+                np.copyto(numbers[:, gap], self.means[gap], where=np.isnan(numbers[:, gap]))
         else:
             absent = np.isnan(numbers.data)
-            numbers.data[absent] = self._means[numbers.indices[absent]]
+            numbers.data[absent] = self.means[numbers.indices[absent]]
         return numbers
 
     def _ones(self, categories: dict[str, Category]) -> tuple[list[tuple[Indices, Indices]], list[Unseen]]:
@@ -159,8 +159,18 @@ class Plan:
     def _sparse(self, numbers: Floats | sparse.csr_array, ones: list[tuple[Indices, Indices]]) -> sparse.csc_array:
         rows, columns = (np.concatenate(part).astype(np.int32) for part in zip(*ones, strict=True))
         shape = (numbers.shape[0], self.width)
-        packed = sparse.csc_array(numbers)
+        packed = _by_columns(numbers)
         counts = np.zeros(self.width + 1, packed.indptr.dtype)
         counts[1:][list(self.numbers.values())] = np.diff(packed.indptr)
         spread = sparse.csc_array((packed.data, packed.indices, counts.cumsum(dtype=counts.dtype)), shape)
         return spread + sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _by_columns(numbers: Floats | sparse.csr_array) -> sparse.csc_array:
+    """Dense columns are stored whole, since SciPy's search for their zeros takes several times their memory."""
+    if not isinstance(numbers, np.ndarray):
+        return sparse.csc_array(numbers)
+    n_rows, width = numbers.shape
+    index_type = np.int32 if numbers.size < 2**31 else np.int64
+    rows, starts = np.arange(n_rows, dtype=index_type), np.arange(width + 1, dtype=index_type) * n_rows
+    return sparse.csc_array((numbers.ravel(order="F"), np.tile(rows, width), starts), numbers.shape)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csc_array, csr_array
 
 from service.tables import notices
-from service.tables.cells import interpret
+from service.tables.cells import Cells, interpret
 from service.tables.design import Plan, Unseen
 from service.tables.errors import TableError, listed
 from service.tables.inputs import Inputs
@@ -79,6 +79,8 @@ class Encoder:
             if matrix is not None:
                 limits.check_shape(len(matrix), self._plan.width, what="X")
                 return Design(matrix) if self._inputs.offset_column is None else Design(matrix[:, :-1], matrix[:, -1])
+            if isinstance(source, Rows) and (plain := self._shortcut.cells(source)):
+                return self._design(*plain, (), limits)
         table = self._matched(read(source, options, self._hints, limits))
         notation = Notation(table, options, self._inputs)
         if (row := totals_row(table, notation)) is not None:
@@ -119,10 +121,12 @@ class Encoder:
             offset = numbers_of(table, name, notation)
             for row in np.flatnonzero(np.isnan(offset))[:1]:
                 raise TableError(f"{table.place(row, name)}: the offset is missing")
-        cells = interpret(table, self._plan.kinds, notation)
+        return self._design(interpret(table, self._plan.kinds, notation), offset, table.warnings, limits)
+
+    def _design(self, cells: Cells, offset: Floats | None, warnings: tuple[Notice, ...], limits: Limits) -> Design:
         missing = {name: len(rows) for name, rows in cells.missing().items() if name not in cells.categories}
         matrix, unseen = self._plan.matrix(cells, limits)
-        warnings = (*table.warnings, *notices.imputed(missing), *notices.unseen_levels(unseen))
+        warnings = (*warnings, *notices.imputed(missing), *notices.unseen_levels(unseen))
         return Design(matrix, offset, unseen, warnings)
 
     def _matched(self, table: Table, target: str | None = None) -> Table:

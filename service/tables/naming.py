@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from service.tables.errors import TableError, listed
-from service.tables.table import Table, default_names, tidy
+from service.tables.table import Table, all_tidy, default_names
 from solver.arrays import Indices, Mask
 from solver.results import Notice
 
@@ -24,15 +24,15 @@ def with_names(table: Table, header: Sequence[str] | None) -> Table:
         return replace(table, slots=dict(zip(default_names(width), range(width), strict=True)), named=False)
     if len(header) != width:
         raise TableError(f"columns has {len(header):,} names, but the rows have {width:,} values")
-    names = list(map(tidy, header))
+    names = all_tidy(header)
     nameless = (
         [slot for slot, name in enumerate(names) if _NAMELESS.fullmatch(name)]
         if _NAMELESS.search("\n".join(names))
         else []
     )
-    filled = [slot for slot in nameless if _filled(table, slot, table.rows).any()]
-    numbering = [slot for slot in filled if _numbers_rows(table, slot)]
-    renamed = {slot: f"x{slot}" for slot in filled if slot not in numbering}
+    used = [slot for slot in nameless if filled(table, slot).any()]
+    numbering = [slot for slot in used if _numbers_rows(table, slot)]
+    renamed = {slot: f"x{slot}" for slot in used if slot not in numbering}
     dropped = set(nameless) - renamed.keys()
     slots = {renamed.get(slot, name): slot for slot, name in enumerate(names) if slot not in dropped}
     if len(slots) < width - len(dropped):
@@ -59,7 +59,7 @@ def blank_rows(table: Table) -> Indices:
     """The rows with nothing in them. Each column narrows the search, and the first usually ends it."""
     rows = np.arange(table.numbers.shape[0])
     for slot in range(table.numbers.shape[1]):
-        rows = rows[~_filled(table, slot, rows if slot else None)]
+        rows = rows[~filled(replace(table, rows=rows) if slot else table, slot)]
         if not rows.size:
             break
     return rows
@@ -77,12 +77,12 @@ def without_rows(table: Table, blank: Indices) -> Table:
     return table.keep(kept)
 
 
-def _filled(table: Table, slot: int, rows: Indices | None) -> Mask:
-    column = replace(table, rows=rows)
-    filled: Mask = ~np.isnan(column.column(slot))
+def filled(table: Table, slot: int) -> Mask:
+    """The rows that have something in a column."""
+    there: Mask = ~np.isnan(table.column(slot))
     if slot in table.texts:
-        filled |= (column.stacked_text([slot]) != "").fill_null(False).to_numpy()
-    return filled
+        there |= (table.stacked_text([slot]) != "").fill_null(False).to_numpy()
+    return there
 
 
 def _numbers_rows(table: Table, slot: int) -> bool:

@@ -15,7 +15,7 @@ from service.tables.options import DateOrder, DecimalMark, ReadOptions
 from service.tables.table import Table, tidy
 from solver.arrays import Floats, Mask
 
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Missing:
         """The usual spellings and the caller's own. A form sends numbers as text, so text may match by value."""
         numbers = [number for value in na_values if (number := _as_number(value)) is not None]
         spelled = [tidy(value) for value in na_values if isinstance(value, str)]
-        return cls(numbers, [*spelling.MISSING, *spelled, *map(spelling.label, numbers)])
+        return cls(numbers, ["", *spelling.MISSING, *spelled, *map(spelling.label, numbers)])
 
 
 class Notation:

@@ -1,22 +1,27 @@
 """Encoding JSON rows that need no interpretation, in microseconds.
 
-It takes only finite numbers, levels spelled as in training and ISO dates, under exact names. For anything else it
-gives None, and the general path reads the rows, or says what is wrong with them.
+It takes only numbers, nulls, labels and ISO dates, under exact names. For anything else it gives None, and the
+general path reads the rows, or says what is wrong with them.
 """
 
 from collections.abc import Mapping, Sequence
-from math import isfinite
+from math import isfinite, nan
 from typing import Any
 
 import numpy as np
 
+from service.tables.categories import Category
+from service.tables.cells import Cells
 from service.tables.dates import iso_days
 from service.tables.design import NO_FEATURE, Plan
 from service.tables.notation import Missing
 from service.tables.sources import Matrix, Rows
+from service.tables.spelling import label
+from service.tables.table import tidy
 from solver.arrays import Floats
 
 _MOST_CELLS = 20_000  # past this, whole columns at a time are faster
+_UNEXPECTED = (KeyError, TypeError, AttributeError, OverflowError)  # from a column, level or type
 
 
 class Shortcut:
@@ -25,6 +30,7 @@ class Shortcut:
     def __init__(self, plan: Plan, offset: str | None, unnamed: Sequence[str], missing: Missing) -> None:
         """`unnamed` are the columns of rows that come without names."""
         places = plan.numbers | ({} if offset is None else {offset: plan.width})
+        self._plan, self._offset = plan, offset
         self._width = plan.width + (offset is not None)
         self._numbers = [(name, at) for name, at in places.items() if plan.kinds.get(name) != "date"]
         self._dates = [(name, at) for name, at in places.items() if plan.kinds.get(name) == "date"]
@@ -34,16 +40,63 @@ class Shortcut:
         self._missing_text = frozenset(missing.text)
 
     def matrix(self, source: Rows | Matrix) -> Floats | None:
-        """None if the rows need the general path."""
-        slots = self._unnamed
-        if source.columns is not None:
-            slots = {name: slot for slot, name in enumerate(source.columns)}
-            if len(slots) < len(source.columns):
-                return None
+        """None unless every cell is a finite number, an ISO date or a level spelled as in training."""
+        slots = self._slots(source)
         try:
             return self._take(source.values, slots) if isinstance(source, Matrix) else self._fill(source, slots)
-        except (KeyError, TypeError, OverflowError):  # a column, level or type that was not expected
+        except _UNEXPECTED:
             return None
+
+    def cells(self, source: Rows) -> tuple[Cells, Floats | None] | None:
+        """A little slower, for rows that also have nulls or other labels: their cells, and their offsets."""
+        rows = self._objects(source, self._slots(source))
+        if not rows or self._missing_numbers:
+            return None
+        try:
+            numbers = np.array([[self._number(row, name) for name in self._plan.numbers] for row in rows])
+            offset = None if self._offset is None else np.array([self._number(row, self._offset) for row in rows])
+            categories = {name: self._category([row[name] for row in rows]) for name in self._plan.indicators}
+        except _UNEXPECTED:
+            return None
+        if np.isinf(numbers).any() or (offset is not None and not np.isfinite(offset).all()):
+            return None
+        gaps = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        return Cells(list(self._plan.numbers), numbers, gaps, set(), categories), offset
+
+    def _slots(self, source: Rows | Matrix) -> Mapping[str, int]:
+        """Where each column is in an array; nowhere, if the names repeat."""
+        if source.columns is None:
+            return self._unnamed
+        slots = {name: slot for slot, name in enumerate(source.columns)}
+        return slots if len(slots) == len(source.columns) else {}
+
+    def _objects(self, source: Rows, slots: Mapping[str, int]) -> list[dict[str, Any]]:
+        """The rows as objects; none, if they are many or not all alike."""
+        rows = source.rows
+        if len(rows) * max(self._width, len(slots)) > _MOST_CELLS:
+            return []
+        if source.columns is None and all(type(row) is dict and row for row in rows):
+            return rows
+        if all(type(row) is list and len(row) == len(slots) > 0 for row in rows):
+            return [dict(zip(slots, row, strict=True)) for row in rows]
+        return []
+
+    def _number(self, row: Mapping[str, Any], name: str) -> float:
+        value = row[name]
+        if value is None:
+            return nan
+        if self._plan.kinds.get(name) == "date":
+            value = None if value in self._missing_text else iso_days(value)
+        number: float = value + 0.0  # a TypeError for anything else
+        return number
+
+    def _category(self, cells: Sequence[Any]) -> Category:
+        labels = [
+            cell if cell is None else tidy(str(cell) if type(cell) in (str, bool) else label(cell)) for cell in cells
+        ]
+        codes: dict[str | None, int] = {}
+        rows = [codes.setdefault(None if text in self._missing_text else text, len(codes)) for text in labels]
+        return Category(list(codes), np.array(rows))
 
     def _take(self, values: Floats, slots: Mapping[str, int]) -> Floats | None:
         if self._dates or self._levels or not values.size or values.shape[1] != len(slots):
@@ -53,19 +106,8 @@ class Shortcut:
         return None if missing or not np.isfinite(matrix).all() else matrix
 
     def _fill(self, source: Rows, slots: Mapping[str, int]) -> Floats | None:
-        rows = source.rows
-        if not rows or len(rows) * max(self._width, len(slots)) > _MOST_CELLS:
-            return None
-        shape = dict if type(rows[0]) is dict and source.columns is None else list
-        encoded = []
-        for row in rows:
-            if type(row) is not shape or not row or (shape is list and len(row) != len(slots)):
-                return None
-            features = self._features(row if isinstance(row, dict) else dict(zip(slots, row, strict=True)))
-            if features is None:
-                return None
-            encoded.append(features)
-        return np.array(encoded, dtype=np.float64)
+        encoded = [self._features(row) for row in self._objects(source, slots)]
+        return np.array(encoded, dtype=np.float64) if encoded and None not in encoded else None
 
     def _features(self, row: Mapping[str, Any]) -> list[float] | None:
         features = [0.0] * self._width

@@ -5,11 +5,11 @@ import re
 from service.tables.options import DecimalMark
 
 # Missing in any column. `None` and `-` are left out, because they are often real levels.
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", "?")
+MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N", "?")
 # Missing among numbers or dates, in any letter case.
 MISSING_QUANTITY = frozenset(
     {spelling.lower() for spelling in MISSING}
-    | {"none", "missing", "n.a.", "-nan", "+nan", "-", "--", "–", "—", ".", ".."}
+    | {"", "none", "missing", "n.a.", "-nan", "+nan", "-", "--", "–", "—", ".", ".."}
     | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 TRUTH = {"false": 0.0, "true": 1.0}

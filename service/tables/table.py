@@ -26,6 +26,12 @@ def folded(name: str) -> str:
     return tidy(name).casefold()
 
 
+def all_tidy(names: Iterable[str]) -> list[str]:
+    """`tidy` for a whole header, at no cost per name where all are ASCII."""
+    stripped = list(map(str.strip, names))
+    return stripped if "".join(stripped).isascii() else list(map(tidy, stripped))
+
+
 class Names:
     """Finds a name, which may be padded, or differ in letter case if that leaves no doubt."""
 

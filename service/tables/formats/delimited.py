@@ -7,6 +7,7 @@ uneven or oddly quoted, Python's reader writes them out again evenly, or names t
 import csv
 import io
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -14,10 +15,11 @@ import numpy as np
 import polars as pl
 
 from service.tables.errors import TableError, quoted
+from service.tables.formats import wide
 from service.tables.formats.frames import table_of
-from service.tables.formats.layout import GAP, SPACE, Layout, records
+from service.tables.formats.layout import GAP, SPACE, WIDE, Layout, records
 from service.tables.limits import Limits
-from service.tables.naming import blank_rows, with_names, without_rows
+from service.tables.naming import blank_rows, filled, with_names, without_rows
 from service.tables.options import DecimalMark
 from service.tables.spelling import MISSING
 from service.tables.table import Table
@@ -43,18 +45,15 @@ def read(text: bytes, layout: Layout, limits: Limits) -> Table:
 
 
 def _suits_polars(text: bytes, layout: Layout) -> bool:
-    """Polars keeps a quote that follows a space as part of the cell, and knows nothing of aligned columns."""
-    if layout.delimiter == GAP or text.startswith(_ZLIB_LIKE):
-        return False
+    """Polars knows nothing of aligned columns."""
     if layout.delimiter == SPACE:
-        return not any(
-            text.find(gap, layout.skipped_bytes - 1 * bool(layout.skipped_bytes)) >= 0
-            for gap in (b"  ", b"\n ", b" \n", b" \r")
-        )
-    return b'"' not in text or not re.search(b'[\n%s] +"' % re.escape(layout.delimiter.encode()), text)
+        start = max(0, layout.skipped_bytes - 1)
+        if any(text.find(gap, start) >= 0 for gap in (b"  ", b"\n ", b" \n", b" \r")):
+            return False
+    return layout.delimiter != GAP and not text.startswith(_ZLIB_LIKE)
 
 
-def _read_even(text: bytes, layout: Layout, limits: Limits, lines: list[int] | None = None) -> Table | None:
+def _read_even(text: bytes, layout: Layout, limits: Limits, lines: Sequence[int] | None = None) -> Table | None:
     """None if the rows are not all of the layout's width."""
     start, width = layout.skipped_bytes, layout.width
     if start >= len(text):
@@ -63,45 +62,58 @@ def _read_even(text: bytes, layout: Layout, limits: Limits, lines: list[int] | N
     if n_lines * (width - 1) > len(text):  # many blank lines, each of which Polars would pad to the full width
         return None
     limits.check_shape(n_lines if lines is None else len(lines), width)
-    everything = frozenset(range(width))
-    doubtful = layout.points_in_doubt and text.find(b".", start) >= 0
-    for text_slots in dict.fromkeys([everything if doubtful else layout.text_slots, everything]):
-        frame = _frame(text, layout, text_slots)
-        if frame is None:
-            continue
+    for table in _attempts(text, layout):
         first = layout.skipped_lines + 1
-        table = replace(table_of(frame, text_slots), lines=lines or range(first, first + len(frame)), line_word="line")
-        blank = blank_rows(table)
-        if not blank.size and not frame.to_series(width - 1).has_nulls():
+        table = replace(table, lines=lines or range(first, first + table.n_rows), line_word="line")
+        if filled(table, width - 1).all():  # so no row is blank or short
             return table
+        blank = blank_rows(table)
         blank_lines = _blank_lines(text, layout)
-        if len(blank_lines) != len(blank) and text_slots != everything:
-            continue  # a row of nothing but NA is still a row
-        return without_rows(table, blank) if _all_full(text, layout, len(frame), blank_lines) else None
+        if len(blank_lines) != len(blank) and len(table.texts) < width:
+            continue  # a row of nothing but NA is still a row, as the text will show
+        return without_rows(table, blank) if _all_full(text, layout, table.n_rows, blank_lines) else None
     return None
 
 
-def _frame(text: bytes, layout: Layout, text_slots: frozenset[int]) -> pl.DataFrame | None:
+def _attempts(text: bytes, layout: Layout) -> Iterator[Table]:
+    """The readings that succeed, the fastest first. Looking out for NA in every cell has a cost."""
+    everything = frozenset(range(layout.width))
+    typed = layout.text_slots != everything
+    passes: list[tuple[frozenset[int], Sequence[str] | None]] = [(everything, None)]
+    if typed and not (layout.points_in_doubt and text.find(b".", layout.skipped_bytes) >= 0):
+        passes.insert(0, (layout.text_slots, MISSING))
+        if not layout.shows_missing:
+            passes.insert(0, (layout.text_slots, None))
+        if layout.width >= WIDE and not layout.text_slots and (numbers := wide.read(text, layout)) is not None:
+            yield Table(numbers)
+    for text_slots, missing in passes:
+        if text_slots and _has_padded_quote(text, layout):
+            return
+        if (table := _pass(text, layout, text_slots, missing)) is not None:
+            yield table
+
+
+def _pass(text: bytes, layout: Layout, text_slots: frozenset[int], missing: Sequence[str] | None) -> Table | None:
     types = (pl.Float64(), pl.String())
-    typed = len(text_slots) < layout.width
     try:
-        return pl.read_csv(
+        frame = pl.read_csv(
             text,
             has_header=False,
             separator=layout.delimiter,
             skip_lines=layout.skipped_lines,
             schema={str(slot): types[slot in text_slots] for slot in range(layout.width)},
-            null_values=_markers(text, layout) if typed else None,
-            decimal_comma=typed and layout.decimal == ",",
+            null_values=missing,
+            decimal_comma=layout.decimal == "," and len(text_slots) < layout.width,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # a lone quote among numbers is a panic
         return None
+    return table_of(frame, text_slots)
 
 
-def _markers(text: bytes, layout: Layout) -> list[str] | None:
-    """Only the spellings of missing whose letters occur, because Polars compares every cell with each."""
-    absent = {letter for letter in "Nn?" if text.find(letter.encode(), layout.skipped_bytes) < 0}
-    return [marker for marker in MISSING if marker and absent.isdisjoint(marker)] or None
+def _has_padded_quote(text: bytes, layout: Layout) -> bool:
+    """Polars would keep a quote that follows a space as part of the cell."""
+    pattern = b'[\n%s] +"' % re.escape(layout.delimiter.encode())
+    return b'"' in text and b' "' in text and re.search(pattern, text) is not None
 
 
 def _blank_lines(text: bytes, layout: Layout) -> list[bytes]:

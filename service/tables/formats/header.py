@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from service.tables.errors import TableError, listed
 from service.tables.spelling import MISSING_QUANTITY, is_number
-from service.tables.table import Hints, folded
+from service.tables.table import Hints, all_tidy
 from solver.results import Notice
 
 HEAD_ROWS = 40
@@ -50,7 +50,7 @@ def row_with_names(head: Head, hints: Hints) -> int | None:
     full = [at for at, count in enumerate(filled) if count and 2 * count >= widest]
     scores: dict[int, tuple[int, int]] = {}
     for at in full:
-        known = hints.names.intersection(map(folded, head[at]))
+        known = hints.names.intersection(map(str.casefold, all_tidy(head[at])))
         if known and (at == full[0] or not any(map(is_number, known))):
             if filled[at] == widest and not scores:
                 return at

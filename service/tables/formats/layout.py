@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from service.tables.errors import TableError, quoted
 from service.tables.formats.header import HEAD_ROWS, Head, find_header, row_with_names
@@ -19,6 +19,7 @@ from solver.results import Notice
 SPACE = " "  # any run of spaces
 GAP = "  "  # two spaces or more, so that a cell may hold single ones
 NONE = "\x1f"  # a file of one column
+WIDE = 1000  # columns from which work per column outweighs work per cell
 
 _DELIMITERS = ("\t", ";", "|", ",", SPACE, GAP)  # the earlier wins a tie: 1,5;2,5 splits evenly at either
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACE, "whitespace": SPACE}
@@ -27,7 +28,9 @@ _COSTLY_CELLS = 1_000_000  # in one line: checked against the limit before it is
 _GAPS = re.compile(" {2,}")
 _PLAIN = {
     mark: re.compile(
-        "|".join([rf" *[-+]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?", *map(re.escape, MISSING)])
+        "|".join(
+            [rf" *[-+]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?", "", *map(re.escape, MISSING)]
+        )
     )
     for mark in ".,"
 }
@@ -45,6 +48,7 @@ class Layout:
     decimal: DecimalMark | None  # as given, or as the first lines show
     points_in_doubt: bool  # 1.234 may be a thousand and more
     text_slots: frozenset[int]  # the columns that do not begin with plain numbers
+    shows_missing: bool  # the first lines have a cell such as NA
     warnings: tuple[Notice, ...]
 
 
@@ -70,13 +74,12 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, limits: Limit
     width = len(body[0] if names is None else names)
     skipped = parsed[header.first_data_row - 1][0] if header.first_data_row else 0
 
-    cells = "\n".join(cell.strip() for record in body for cell in record)
+    cells = "\n".join(map(str.strip, chain.from_iterable(body)))
     shown = [options.decimal] if options.decimal else marks_shown(cells)
     decimal = shown[0] if len(shown) == 1 else None
-    plain = _PLAIN[decimal or "."].fullmatch
-    text_slots = {slot for record in body for slot, cell in enumerate(record[:width]) if not plain(cell)}
-    if decimal is None and "," in cells and any("," in cell and is_number(cell) for cell in cells.split("\n")):
-        text_slots = set(range(width))  # any column may hold the number that settles the mark
+    text_slots = _text_slots(body, cells, width, decimal)
+    if hints.text:
+        text_slots |= hints.text_slots(names or default_names(width))
     return Layout(
         delimiter=delimiter,
         names=names,
@@ -85,9 +88,20 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, limits: Limit
         skipped_bytes=sum(map(len, raw_lines[:skipped])),
         decimal=decimal,
         points_in_doubt=decimal == "," or (decimal is None and (delimiter == ";" or hints.decimal == ",")),
-        text_slots=frozenset(text_slots | hints.text_slots(names or default_names(width))),
+        text_slots=frozenset(text_slots),
+        shows_missing=not set(MISSING).isdisjoint(chain.from_iterable(body)),
         warnings=header.warnings,
     )
+
+
+def _text_slots(body: Head, cells: str, width: int, decimal: DecimalMark | None) -> set[int]:
+    """The columns to read as text. A column missed here only costs a second pass."""
+    if decimal is None and "," in cells and any("," in cell and is_number(cell) for cell in cells.split("\n")):
+        return set(range(width))  # any column may hold the number that settles the mark
+    if width >= WIDE and not cells.encode().translate(None, b"0123456789.-+eE\n"):
+        return set()
+    plain = _PLAIN[decimal or "."].fullmatch
+    return {slot for record in body for slot, cell in enumerate(record[:width]) if not plain(cell)}
 
 
 def _first_lines(text: bytes) -> list[bytes]:
