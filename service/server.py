@@ -16,7 +16,7 @@ from service.api.gateway import Gateway
 from service.api.protocol import CoalescingProtocol
 from service.runtime import Runtime
 from service.settings import Settings
-from service.telemetry import logs
+from service.telemetry import logs, requests
 
 log = logging.getLogger(__name__)
 
@@ -71,4 +71,4 @@ class _Server(uvicorn.Server):
         if cancelled := set(self.server_state.tasks):  # they have yet to stop their fits and answer
             await asyncio.wait(cancelled, timeout=3)
         self._runtime.database.close()
-        logs.flush()
+        requests.flush()

@@ -16,7 +16,7 @@ from service.errors import Invalid, Unavailable
 from service.parsing.validation import describe
 from service.problems import MEDIA_TYPE, problem, problem_for
 from service.runtime import Runtime
-from service.telemetry import logs, metrics
+from service.telemetry import requests
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -59,7 +59,8 @@ class Gateway:
                 await response(scope, receive, send_stamped)
         # Only the route's template is recorded: a path is the caller's text.
         route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
-        _record(call, scope["method"] if scope["method"] in _METHODS else "other", route, status)
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        requests.record(requests.Answered(call.request_id, call.owner, method, route, status, call.timings.total_ms))
 
 
 def _stamps(call: Call) -> tuple[tuple[bytes, bytes], ...]:
@@ -81,18 +82,3 @@ def _problem_response(error: Exception | asyncio.CancelledError, call: Call) -> 
         content = problem_for(error, call.request_id)
         headers = _ADVICE.get(content["status"])
     return Response(orjson.dumps(content), content["status"], headers, MEDIA_TYPE)
-
-
-def _record(call: Call, method: str, route: str, status: int) -> None:
-    seconds = call.timings.elapsed
-    metrics.request_seconds(method, route, status).observe(seconds)
-    logs.log_request(
-        {
-            "request_id": call.request_id,
-            "owner": call.owner,
-            "method": method,
-            "route": route,
-            "status": status,
-            "ms": round(seconds * 1000, 2),
-        }
-    )

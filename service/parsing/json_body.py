@@ -21,6 +21,7 @@ from service.parsing.json_text import loads
 from service.work.memory import Allowance
 
 BLOCK_BYTES = 1 << 18
+_TINY_BYTES = 512  # so few numbers are encoded sooner as they are
 _BYTES_PER_OBJECT = 64  # of a parsed value, with its place in a list
 _LONG_ARRAY = re.compile(rb'"(X|y|weights|indptr|indices|data)"\s*:\s*\[')
 _BETWEEN_ROWS = re.compile(rb"[\]}]\s*(,)\s*[\[{]")
@@ -42,7 +43,8 @@ def read_json(content: bytes, allowance: Allowance) -> dict[str, Any]:
     content = content.removeprefix(b"\xef\xbb\xbf")
     if len(content) > BLOCK_BYTES and (fields := _BlockReader(content, allowance).read()) is not None:
         return fields
-    return _with_numeric_rows(_read_object(content, allowance))
+    fields = _read_object(content, allowance)
+    return _with_numeric_rows(fields) if len(content) > _TINY_BYTES else fields
 
 
 def _read_object(text: bytes, allowance: Allowance, **locating: Any) -> dict[str, Any]:

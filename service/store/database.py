@@ -4,7 +4,8 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",  # a commit has reached the disk when it returns
-    "secure_delete=ON",  # a job's input is overwritten, not merely unlinked
+    "secure_delete=FAST",  # deleted rows are overwritten, and the pages they free are cut from the file
 )
 # A server that has vanished is noticed within seconds. The URL's own parameters take precedence.
 _POSTGRES_TIMEOUTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
@@ -75,7 +76,7 @@ class Database:
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which holds copies of deleted rows."""
         if not self.shared:
-            with self._writer, self.read() as connection:
+            with suppress(Unavailable), self._writer, self.read() as connection:  # on a full disk, the next time
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
@@ -113,6 +114,8 @@ def _sqlite(file: Path) -> Engine:
 
 
 def _postgres(location: str) -> Engine:
+    if find_spec("psycopg") is None:
+        raise Unavailable("LASSO_DATABASE_URL needs PostgreSQL's driver: install lasso-service with the postgres extra.")
     url = sa.make_url(location).set(drivername="postgresql+psycopg")
     url = url.set(query={**_POSTGRES_TIMEOUTS, **url.query})
     return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=8, max_overflow=8, pool_timeout=10)

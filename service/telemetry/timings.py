@@ -17,10 +17,10 @@ class Timings:
         self._last = now
 
     @property
-    def elapsed(self) -> float:
-        """Seconds since the start."""
-        return perf_counter() - self._start
+    def total_ms(self) -> float:
+        """The time since the start, to the microsecond."""
+        return int((perf_counter() - self._start) * 1e6) / 1000
 
     def header(self) -> str:
         """The laps and the total, in milliseconds."""
-        return f"{self._laps}total;dur={self.elapsed * 1000:.2f}"
+        return f"{self._laps}total;dur={self.total_ms:.2f}"

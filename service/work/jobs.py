@@ -14,12 +14,14 @@ from service.problems import problem_for
 from service.settings import READING_FACTOR, Settings
 from service.store import Claim, JobStore, NewModel
 from service.telemetry import metrics
+from service.telemetry.timings import Timings
 from service.work.memory import Allowance, Memory, Reservation
 from service.work.pool import FitPool, Run
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25  # between heartbeats, and between looks at the queue
+_RETRY_SECONDS = 1.0
 _KEEP_SECONDS = 7 * 86400
 _SWEEP_SECONDS = 3600
 
@@ -61,11 +63,15 @@ class JobRunner:
         next_sweep = 0.0
         while not self._draining:
             self._wake.clear()
-            with suppress(Unavailable):
+            try:
                 await self._fill_places()
                 if time.monotonic() > next_sweep:
                     await asyncio.to_thread(self._store.forget_ended, _KEEP_SECONDS)
                     next_sweep = time.monotonic() + _SWEEP_SECONDS
+            except Exception as error:  # whatever went wrong with the store, jobs must be taken once it is over
+                if not isinstance(error, Unavailable):
+                    log.exception("The job queue cannot be read")
+                await asyncio.sleep(_RETRY_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _TICK_SECONDS)
 
@@ -73,52 +79,58 @@ class JobRunner:
         while len(self._running) < max(1, self._settings.cores - 1) and not self._draining:
             if (claim := await asyncio.to_thread(self._store.claim, list(self._running))) is None:
                 return
-            self._running[claim.job_id] = asyncio.create_task(self._supervise(claim))
+            self._running[claim.job_id] = asyncio.create_task(self._run(claim))
 
-    async def _supervise(self, claim: Claim) -> None:
-        """Keep the claim alive while the job runs, and stop the job if the claim is lost."""
-        outcome = "stopped"
-        with Reservation(self._memory) as reservation:
-            run = Run(self._settings, Allowance.of(self._settings, reservation))
-            work = asyncio.create_task(self._execute(claim, run))
-            try:
-                while not (await asyncio.wait([work], timeout=_TICK_SECONDS))[0] and await self._beat(claim, run):
-                    pass
-            finally:
-                work.cancel()
-                if isinstance(result := (await asyncio.gather(work, return_exceptions=True))[0], str):
-                    outcome = result
-                with suppress(Unavailable):  # then the claim lapses by itself
-                    if outcome in ("stopped", "postponed"):
-                        await asyncio.to_thread(self._store.release, claim)
-                metrics.jobs_ended.labels(outcome).inc()
-                fields = {"job_id": claim.job_id, "owner": claim.owner, "outcome": outcome}
-                log.info("job", extra={"fields": {**fields, "timing": run.timings.header()}})
-                del self._running[claim.job_id]
-                self.wake()
-
-    async def _beat(self, claim: Claim, run: Run) -> bool:
+    async def _run(self, claim: Claim) -> None:
+        """One run of a job, which ends it or hands it back."""
+        outcome, timings = "stopped", Timings()
         try:
-            return await asyncio.to_thread(self._store.heartbeat, claim, min(run.control.progress, 0.99))
-        except Unavailable:
-            return True
+            outcome = await self._conclude(claim, timings)
+        finally:
+            if outcome in ("stopped", "postponed"):
+                with suppress(Unavailable):  # then the claim lapses by itself
+                    await asyncio.to_thread(self._store.release, claim)
+            metrics.jobs_ended.labels(outcome).inc()
+            fields = {"job_id": claim.job_id, "owner": claim.owner, "outcome": outcome, "timing": timings.header()}
+            log.info("job", extra={"fields": fields})
+            del self._running[claim.job_id]
+            self.wake()
 
-    async def _execute(self, claim: Claim, run: Run) -> str:
+    async def _conclude(self, claim: Claim, timings: Timings) -> str:
         """Fit, record the result, and name the outcome."""
         if claim.interruptions > self._settings.max_job_interruptions:
             lost = f"The job was given up: the replica running it died, {claim.interruptions} time(s) in all."
-            await _persist(partial(self._store.fail, claim, problem_for(Unavailable(lost))))
-            return "failed"
+            return await self._fail(claim, Unavailable(lost))
         try:
-            model = await self._pool.run(partial(self._fit, claim, run), run)
+            with Reservation(self._memory) as memory:
+                model = await self._fit_while_held(claim, Run(self._settings, Allowance.of(self._settings, memory), timings))
+            if model is None:
+                return "stopped"
+            await _persist(partial(self._store.succeed, claim, model))
         except (Busy, Unavailable):
-            await asyncio.sleep(1)
+            await asyncio.sleep(_RETRY_SECONDS)
             return "postponed"
         except Exception as error:
-            await _persist(partial(self._store.fail, claim, problem_for(error, claim.job_id)))
-            return "failed"
-        await _persist(partial(self._store.succeed, claim, model))
+            return await self._fail(claim, error)
         return "succeeded"
+
+    async def _fail(self, claim: Claim, error: Exception) -> str:
+        await _persist(partial(self._store.fail, claim, problem_for(error, claim.job_id)))
+        return "failed"
+
+    async def _fit_while_held(self, claim: Claim, run: Run) -> NewModel | None:
+        """Send heartbeats while the fit runs. None if the job is cancelled or taken over meanwhile."""
+        work = asyncio.create_task(self._pool.run(partial(self._fit, claim, run), run))
+        try:
+            while not (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
+                with suppress(Unavailable):
+                    if not await asyncio.to_thread(self._store.heartbeat, claim, min(run.control.progress, 0.99)):
+                        return None
+            return work.result()
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+            del work  # as in `FitPool`, lest a failure keep the job's data alive
 
     def _fit(self, claim: Claim, run: Run) -> NewModel:
         run.allowance.memory.grow_to(claim.size * READING_FACTOR)
@@ -130,4 +142,4 @@ async def _persist(write: Callable[[], None]) -> None:
     while True:
         with suppress(Unavailable):
             return await asyncio.to_thread(write)
-        await asyncio.sleep(1)
+        await asyncio.sleep(_RETRY_SECONDS)

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from service.api.answers import Health
 from service.api.call import Call, json_response
 from service.api.spec import operation
+from service.telemetry import requests
 
 router = APIRouter(tags=["operations"])
 
@@ -27,4 +28,5 @@ async def get_readiness(request: Request) -> Response:
 @router.get("/metrics", summary="Read the metrics", response_class=PlainTextResponse, **operation(None, "The metrics."))
 async def get_metrics() -> Response:
     """This process's metrics, in Prometheus's text format."""
+    requests.flush()
     return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
