@@ -11,7 +11,7 @@ from service.tables.categories import Category
 from service.tables.errors import TableError, quoted
 from service.tables.kinds import DateColumn, Kind, WordyColumn
 from service.tables.notation import Notation, Readings
-from service.tables.table import Table, dense_column, submatrix
+from service.tables.table import Table, dense_column, submatrix, writable
 from solver.arrays import Floats, Indices, Mask
 
 
@@ -150,13 +150,6 @@ class _Interpreter:
             elif kind == "date" and column not in self.written_dates and self.table.slots[name] not in self.table.dates:
                 for row in np.flatnonzero(~np.isnan(dense_column(self.block, column)))[:1]:
                     raise TableError(f"{self.table.place(row, name)}: a number is not a date; write it as 2020-03-31")
-
-
-def writable(block: Floats | csr_array) -> Floats | csr_array:
-    """The block itself if it is ours to change, and otherwise a copy."""
-    if isinstance(block, np.ndarray):
-        return block if block.flags.writeable else block.copy(order="K")
-    return block.copy()
 
 
 def _gaps(table: Table, names: Sequence[str], numbers: Floats | csr_array) -> Indices:

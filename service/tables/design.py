@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from service.tables.categories import Category, loose
-from service.tables.cells import Cells, writable
+from service.tables.cells import Cells
 from service.tables.inputs import CategoryColumn, Inputs, first_indicator
 from service.tables.kinds import Kind
 from service.tables.limits import Limits
-from service.tables.table import submatrix
+from service.tables.table import submatrix, writable
 from solver.arrays import Floats, Indices
 
 NO_FEATURE = -1  # a known level without an indicator in this design

@@ -43,7 +43,7 @@ class Shortcut:
         """None unless every cell is a finite number, an ISO date or a level spelled as in training."""
         slots = self._slots(source)
         try:
-            return self._take(source.values, slots) if isinstance(source, Matrix) else self._fill(source, slots)
+            return self._take(source, slots) if isinstance(source, Matrix) else self._fill(source, slots)
         except _UNEXPECTED:
             return None
 
@@ -98,8 +98,9 @@ class Shortcut:
         rows = [codes.setdefault(None if text in self._missing_text else text, len(codes)) for text in labels]
         return Category(list(codes), np.array(rows))
 
-    def _take(self, values: Floats, slots: Mapping[str, int]) -> Floats | None:
-        if self._dates or self._levels or not values.size or values.shape[1] != len(slots):
+    def _take(self, source: Matrix, slots: Mapping[str, int]) -> Floats | None:
+        values = source.values
+        if source.others or self._dates or self._levels or not values.size or values.shape[1] != len(slots):
             return None
         matrix = values.take([slots[name] for name, _ in self._numbers], axis=1)
         missing = self._missing_numbers and np.isin(matrix, list(self._missing_numbers)).any()

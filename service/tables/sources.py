@@ -1,7 +1,7 @@
 """The forms in which a request carries its data. Nothing in them has been checked yet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -26,10 +26,12 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Rows of numbers, in which NaN is missing. The array is never changed."""
+    """Rows of numbers, in which NaN is missing. The array is never changed, unless it comes with `others`."""
 
     values: Floats
     columns: Sequence[str] | None = None
+    # By position, the cells of the columns that hold more than numbers. These columns are NaN in `values`.
+    others: Mapping[int, Sequence[Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

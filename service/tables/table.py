@@ -159,6 +159,13 @@ def submatrix(matrix: Floats | csr_array, rows: Indices | None, columns: Sequenc
     return matrix.take(chosen, axis=1) if rows is None else matrix[np.ix_(rows, chosen)]
 
 
+def writable(block: Floats | csr_array) -> Floats | csr_array:
+    """The block itself if it is ours to change, and otherwise a copy."""
+    if isinstance(block, np.ndarray):
+        return block if block.flags.writeable else block.copy(order="K")
+    return block.copy()
+
+
 def dense_column(matrix: Floats | csr_array, column: int) -> Floats:
     """One column, with a sparse one's zeros written out."""
     values: Floats = matrix[:, column] if isinstance(matrix, np.ndarray) else matrix[:, [column]].toarray()[:, 0]

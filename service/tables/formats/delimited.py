@@ -156,7 +156,7 @@ def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[in
             if record and record[-1].rstrip("\n").endswith(_END):
                 break
             if any(map(str.strip, record)) or width == 1:
-                if len(record) < least or any(map(str.strip, record[width:])):
+                if 0 < len(record) < least or any(map(str.strip, record[width:])):
                     raise _ragged(line, record, layout)
                 writer.writerow(record[:width] + [""] * (width - len(record)))
                 lines.append(line)

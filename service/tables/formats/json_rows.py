@@ -1,6 +1,6 @@
 """Reading the `X` of a JSON request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,7 @@ from service.tables.limits import Limits
 from service.tables.naming import with_names
 from service.tables.sources import Csr, Matrix, Rows
 from service.tables.spelling import label
-from service.tables.table import Hints, Table, default_names
+from service.tables.table import Hints, Table, default_names, writable
 
 _NUMBERS = {int, float, type(None)}
 _CELLS = _NUMBERS | {str, bool}
@@ -28,6 +28,8 @@ def read(source: Rows | Matrix | Csr, hints: Hints, limits: Limits) -> Table:
         return with_names(Table(_csr(source, limits)), source.columns)
     _check_shape(source.values.shape[0], source.values.shape[1], limits)
     values = source.values.view()
+    if source.others:
+        return _with_columns(Table(writable(values)), source.others.items(), source.columns, hints)
     values.flags.writeable = False
     return with_names(Table(values), source.columns)
 
@@ -55,10 +57,14 @@ def _rows(source: Rows, hints: Hints, limits: Limits) -> Table:
             raise TableError(f"X, row {at + 1} has {len(rows[at]):,} values, but row 1 has {width:,}")
         columns = (list(column) for column in zip(*rows, strict=True))
     _check_shape(len(rows), width, limits)
+    return _with_columns(Table(np.full((len(rows), width), np.nan, order="F")), enumerate(columns), names, hints)
 
-    table = Table(np.full((len(rows), width), np.nan, order="F"))
-    labels = hints.text_slots(names or default_names(width))
-    for slot, cells in enumerate(columns):
+
+def _with_columns(
+    table: Table, columns: Iterable[tuple[int, Sequence[Any]]], names: Sequence[str] | None, hints: Hints
+) -> Table:
+    labels = hints.text_slots(names or default_names(table.numbers.shape[1]))
+    for slot, cells in columns:
         _store(table, slot, cells, slot in labels)
     return with_names(table, names)
 

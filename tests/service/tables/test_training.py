@@ -95,6 +95,12 @@ def test_na_values_reach_the_target_and_leave_the_callers_array(train, marker):
     assert values[1, 0] == -200
 
 
+def test_a_matrix_may_bring_its_text_by_column(train):
+    values = np.array([[1, np.nan, 2], [3, np.nan, 4], [5, np.nan, 7]])
+    trained = train(Matrix(values, ["a", "g", "y"], {1: ["u", 5, "u"]}))
+    assert (trained.feature_names, trained.X.tolist()) == (["a", "g=u"], [[1, 1], [3, 0], [5, 1]])
+
+
 def test_categorical_keeps_codes_and_identifiers(train):
     assert train("c,y\n007,1\n10,2\n9,3\n", categorical=["C"]).feature_names == ["c=007", "c=9", "c=10"]
     assert train([[9, 1], [10.0, 2]], target="x1", categorical=["x0"]).feature_names == ["x0=10"]
