@@ -10,7 +10,7 @@ from service.errors import Invalid, Malformed, UnsupportedType
 from service.models.document import ModelDocument
 from service.parsing.forms import read_form
 from service.parsing.json_body import read_json
-from service.parsing.json_rows import NumericRows
+from service.parsing.json_rows import PackedRows
 from service.parsing.schemas import CsrMatrix, TableRequest
 from service.parsing.validation import validate
 from service.tables import Csr, Matrix, Rows, Source, Upload
@@ -89,10 +89,10 @@ def _boundary(content_type: str) -> bytes | None:
 
 
 def _table(rows: Any, columns: list[str] | None) -> Source:
-    if isinstance(rows, NumericRows):
+    if isinstance(rows, PackedRows):
         if rows.names is not None and columns is not None:
             raise Invalid("columns is for rows that are arrays; objects name their own")
-        return Matrix(rows.values, rows.names or columns)
+        return Matrix(rows.values, rows.names or columns, rows.others)
     if isinstance(rows, list):
         return Rows(rows, columns)
     if isinstance(rows, dict) and rows.keys() & {"indptr", "indices"}:

@@ -16,8 +16,9 @@ import simdjson
 
 from service.errors import Invalid, Malformed
 from service.parsing import json_rows
-from service.parsing.json_rows import NumericRows
+from service.parsing.json_rows import PackedRows
 from service.parsing.json_text import loads
+from service.settings import READING_FACTOR
 from service.work.memory import Allowance
 
 BLOCK_BYTES = 1 << 18
@@ -39,12 +40,12 @@ class _Block:
 
 
 def read_json(content: bytes, allowance: Allowance) -> dict[str, Any]:
-    """The body's fields. Numeric rows come as `NumericRows`, and other long lists of numbers as arrays."""
+    """The body's fields. Rows that are alike come as `PackedRows`, and other long lists of numbers as arrays."""
     content = content.removeprefix(b"\xef\xbb\xbf")
     if len(content) > BLOCK_BYTES and (fields := _BlockReader(content, allowance).read()) is not None:
         return fields
     fields = _read_object(content, allowance)
-    return _with_numeric_rows(fields) if len(content) > _TINY_BYTES else fields
+    return _with_packed_rows(fields) if len(content) > _TINY_BYTES else fields
 
 
 def _read_object(text: bytes, allowance: Allowance, **locating: Any) -> dict[str, Any]:
@@ -56,9 +57,11 @@ def _read_object(text: bytes, allowance: Allowance, **locating: Any) -> dict[str
     return fields
 
 
-def _with_numeric_rows(fields: dict[str, Any]) -> dict[str, Any]:
+def _with_packed_rows(fields: dict[str, Any]) -> dict[str, Any]:
+    """Pack rows that hold only numbers. A short table with text is encoded sooner as it is."""
     if isinstance(rows := fields.get("X"), list):
-        fields["X"] = json_rows.from_values(rows) or rows
+        packed = json_rows.from_values(rows)
+        fields["X"] = packed if packed and not packed.others else rows
     return fields
 
 
@@ -82,7 +85,7 @@ class _BlockReader:
             if not isinstance(holder, dict) or not isinstance(items, list) or items[:1] != [self._marker + name]:
                 return None
             holder[name] = self._join_rows(blocks, items[1:]) if name == "X" else _join_numbers(blocks, items[1:])
-        return fields if "X" in self._heads else _with_numeric_rows(fields)
+        return fields if "X" in self._heads else _with_packed_rows(fields)
 
     def _shorten(self) -> bytes:
         """Read the long arrays' blocks, and return the body with markers in their place."""
@@ -110,16 +113,19 @@ class _BlockReader:
                 items = json_rows.vector_from_text(self._text(start, end), self._parser, name in _IN_CSR[:2])
             if items is None:
                 return
-            if isinstance(items, NumericRows):
+            if isinstance(items, PackedRows):
                 rows, cells = rows + len(items.values), cells + items.values.size
                 self._allowance.check_shape(rows, items.values.shape[1], cells, "the start of X")
+            elif isinstance(items, np.ndarray):
+                cells += items.size
+                self._allowance.memory.grow_to(8 * cells * READING_FACTOR)
             yield _Block(start, end, items)
             start = end + 1
 
     def _text(self, start: int, end: int) -> bytes:
         return b"".join((b"[", memoryview(self._content)[start:end], b"]"))
 
-    def _read_rows(self, text: bytes) -> NumericRows | list[Any] | None:
+    def _read_rows(self, text: bytes) -> PackedRows | list[Any] | None:
         if numeric := json_rows.from_text(text, self._parser):
             return numeric
         try:
@@ -132,13 +138,12 @@ class _BlockReader:
         self._allowance.memory.grow_by(text.count(b",") * _BYTES_PER_OBJECT + len(rows) * _BYTES_PER_OBJECT)
         return rows
 
-    def _join_rows(self, blocks: list[_Block], tail: list[Any]) -> NumericRows | list[Any]:
-        parts: list[Any] = [*(block.items for block in blocks), json_rows.from_values(tail)]
-        if all(isinstance(part, NumericRows) for part in parts) and len({part.layout for part in parts}) == 1:
-            return NumericRows(np.concatenate([part.values for part in parts]), parts[0].names)
+    def _join_rows(self, blocks: list[_Block], tail: list[Any]) -> PackedRows | list[Any]:
+        if stacked := json_rows.stack([*(block.items for block in blocks), json_rows.from_values(tail)]):
+            return stacked
         rows = []
         for block in blocks:
-            if isinstance(block.items, NumericRows):  # read again, for an array forgets which numbers were integers
+            if isinstance(block.items, PackedRows):  # read again, for an array forgets which numbers were integers
                 text = self._text(block.start, block.end)
                 rows += self._charged(loads(text, self._allowance.nesting), text)
             else:

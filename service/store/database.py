@@ -115,7 +115,9 @@ def _sqlite(file: Path) -> Engine:
 
 def _postgres(location: str) -> Engine:
     if find_spec("psycopg") is None:
-        raise Unavailable("LASSO_DATABASE_URL needs PostgreSQL's driver: install lasso-service with the postgres extra.")
+        raise Unavailable(
+            "LASSO_DATABASE_URL needs PostgreSQL's driver: install lasso-service with the postgres extra."
+        )
     url = sa.make_url(location).set(drivername="postgresql+psycopg")
     url = url.set(query={**_POSTGRES_TIMEOUTS, **url.query})
     return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=8, max_overflow=8, pool_timeout=10)

@@ -103,7 +103,9 @@ class JobRunner:
             return await self._fail(claim, Unavailable(lost))
         try:
             with Reservation(self._memory) as memory:
-                model = await self._fit_while_held(claim, Run(self._settings, Allowance.of(self._settings, memory), timings))
+                model = await self._fit_while_held(
+                    claim, Run(self._settings, Allowance.of(self._settings, memory), timings)
+                )
             if model is None:
                 return "stopped"
             await _persist(partial(self._store.succeed, claim, model))

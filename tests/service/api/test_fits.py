@@ -175,3 +175,30 @@ def test_columns_previews_a_file(client):
         ("arm", "category"),
     ]
     refusal(client.post("/columns", json={"X": [[1]]}), 422, "file")
+
+
+def test_long_json_rows_with_text_give_the_model_of_the_same_file(client):
+    """Past a few hundred kilobytes JSON is read in blocks. `late` holds no text in the first of them."""
+    random = np.random.default_rng(0)
+    rows = [
+        {
+            "dose": None if row % 50 == 0 else dose,
+            "arm": "abc"[row % 3],
+            "late": "uv"[row % 2] if row > 5000 else None,
+            "code": 2**60 + row % 4,
+            "y": dose + row % 3 + row % 4 + random.normal(),
+        }
+        for row, dose in enumerate(random.standard_normal(9000).tolist())
+    ]
+    lines = [rows[0].keys(), *(["" if cell is None else str(cell) for cell in row.values()] for row in rows)]
+    file = "".join(",".join(line) + "\n" for line in lines).encode()
+    options = {"target": "y", "categorical": ["code"], "lambda": 0.01, "tol": 1e-10}
+    expected, model = (
+        answer(client.post("/fit", data=options, files={"file": file})),
+        fit(client, {"X": rows}, **options),
+    )
+    assert model["feature_names"] == expected["feature_names"]
+    assert len(model["feature_names"]) == 1 + 3 + 3 + 4
+    from_file = answer(client.post("/predict", data={"model_id": expected["model_id"]}, files={"file": file}))
+    from_json = answer(client.post("/predict", json={"model_id": model["model_id"], "X": rows}))
+    assert np.allclose(from_json["predictions"], from_file["predictions"])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from service.errors import Invalid, Malformed
 from service.parsing import json_body
-from service.parsing.json_rows import NumericRows
+from service.parsing.json_rows import PackedRows
 from service.parsing.json_text import loads
 from service.settings import Settings
 from service.tables import TooLarge
@@ -28,6 +28,7 @@ rows = st.one_of(
     lists(st.lists(numbers, min_size=2, max_size=2)),
     lists(st.lists(numbers | st.none(), min_size=2, max_size=2)),
     lists(st.lists(numbers | st.lists(numbers, min_size=1, max_size=1), min_size=1, max_size=2)),
+    lists(st.tuples(numbers | st.integers(2**53, 2**63), cells).map(list)),
     lists(st.fixed_dictionaries({"y": numbers, "data": numbers | st.none()})),
     lists(st.lists(cells, max_size=2) | st.dictionaries(texts, cells, max_size=2) | cells),
     st.fixed_dictionaries({"indices": lists(numbers), "indptr": lists(st.integers(0, 9)), "data": lists(cells)}),
@@ -49,8 +50,8 @@ def small_blocks():
 
 def plain(value):
     """Arrays as the lists they stand for, and booleans so that they differ from numbers."""
-    if isinstance(value, NumericRows):
-        table = [[None if np.isnan(cell) else cell for cell in row] for row in value.values.tolist()]
+    if isinstance(value, PackedRows):
+        table = plain([list(row) for row in zip(*map(value.cells, range(value.values.shape[1])), strict=True)])
         return [dict(zip(value.names, row, strict=True)) for row in table] if value.names else table
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}
@@ -80,8 +81,8 @@ def test_a_damaged_body_is_refused_exactly_when_it_is_no_json(place, inserted, r
 
 
 def test_long_lists_of_numbers_arrive_as_arrays():
-    parsed = read(b"\xef\xbb\xbf" + json.dumps({"y": list(range(50)), "X": [[1, None]] * 50}).encode())
-    assert (parsed["y"].dtype, parsed["X"].values.shape) == (np.float64, (50, 2))
+    parsed = read(b"\xef\xbb\xbf" + json.dumps({"y": list(range(50)), "X": [[1, None]] * 80}).encode())
+    assert (parsed["y"].dtype, parsed["X"].values.shape) == (np.float64, (80, 2))
 
 
 def test_the_last_of_two_fields_of_one_name_counts():
