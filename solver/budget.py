@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import brentq
 
 from solver.folds import WHOLE
 from solver.grid import Grid, end_at
@@ -20,6 +19,8 @@ def end_at_budget(route: Route, grid: Grid, budget: float) -> Grid:
 
 
 def _find(route: Route, grid: Grid, budget: float) -> float:
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
     if budget == 0 or grid.largest == 0:
         return grid.largest
     prices = grid.penalty.factors * reciprocal(route.scaling.inverse[:-1])

@@ -63,12 +63,13 @@ class _Homotopy:
             lam = following
             if lam <= end:
                 return np.array(knots), optimal
+            # A knot is placed a hair to the side where its coefficient is 0, so that it is exactly 0 there.
             if entries.max() == lam:
                 if self._enter(int(entries.argmax()), np.sign(drift[entries.argmax()])):
-                    knots.append(lam)
+                    knots.append(lam * (1 + _SAME))
             else:
                 self._leave(int(exits.argmax()))
-                knots.append(lam * (1 - _SAME))  # just past it, so that the coefficient there is exactly 0
+                knots.append(lam * (1 - _SAME))
         return np.array(knots), False
 
     def _piece(self) -> tuple[Floats, Floats, Floats, Floats]:

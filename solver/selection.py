@@ -1,7 +1,8 @@
 """The rules for choosing a point on a finished path."""
 
+from math import lgamma
+
 import numpy as np
-from scipy.special import gammaln
 
 from solver.arrays import Floats
 from solver.errors import InputError
@@ -47,7 +48,7 @@ def _criterion(route: Route, paths: Paths) -> Floats:
     """
     n, p, freedom = route.summary.rows, route.n_features, _degrees_of_freedom(route, paths)
     if route.options.select == "bic":
-        supports = gammaln(p + 1) - gammaln(freedom + 1) - gammaln(p - freedom + 1)
+        supports = np.array([lgamma(p + 1) - lgamma(k + 1) - lgamma(p - k + 1) for k in freedom])
         price = freedom * np.log(n) + 2 * supports * (p >= n)
     else:
         size = freedom + 1 + route.options.fit_intercept  # the noise level is estimated too

@@ -51,6 +51,9 @@ class Shifted:
     @cached_property
     def _matrix(self) -> Any:
         x = self._sample.x
+        if len(self._sample.rows) < x.shape[0]:
+            present = np.repeat(self.weights > 0, np.diff(x.indptr))
+            x = sparse.csr_array((np.where(present, x.data, 0), x.indices, x.indptr), x.shape)
         if self.origin[:-1].any():
             x = x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(self.origin[None, :-1])
             x.sort_indices()

@@ -22,6 +22,7 @@ class Columns(NamedTuple):
     inverse_weights: Floats
     ones: Floats
     centred: bool
+    noise: float  # the rounding error of a gradient of unit curvature
     # One entry per feature.
     centre: Floats
     inverse: Floats

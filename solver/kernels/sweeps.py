@@ -93,7 +93,8 @@ def _sweep(problem: Columns, point: Point, working: Indices, lam: float, slack: 
         change = abs(new - old) * curvature
         steps[k] = 0.0
         if change > (slack if old == 0 and problem.lower[j] < new < problem.upper[j] else 0.0):
-            point.beta[j], steps[k], worst = new, (new - old) * math.sqrt(curvature), max(worst, change)
+            spread = math.sqrt(curvature)
+            point.beta[j], steps[k], worst = new, (new - old) * spread, max(worst, change - problem.noise * spread)
             move(problem, j, new - old, point.weighted)
     return worst
 
@@ -117,8 +118,10 @@ def _conjugate_gradients(
             if beta[j] != 0 and problem.lower[j] < beta[j] < problem.upper[j]:
                 slope = covariance(problem, j, point.weighted)
                 slope -= lam * (math.copysign(problem.l1[j], beta[j]) + problem.l2[j] * beta[j])
-                gradient[k] = slope / (problem.curvature[j] + lam * problem.l2[j])
-                square, worst = square + slope * gradient[k], max(worst, abs(slope))
+                curvature = problem.curvature[j] + lam * problem.l2[j]
+                gradient[k] = slope / curvature
+                square += slope * gradient[k]
+                worst = max(worst, abs(slope) - problem.noise * math.sqrt(curvature))
         if worst <= goal or stop[0]:
             return done
         shift[:] = 0.0

@@ -92,7 +92,8 @@ class SweepRoute(RowRoute):
         (order, x), centred = self._shifted.by_length, self.options.fit_intercept
         mean, variance = _describe(x, training)
         _, inverse, square = scaling(self._origin[order] + mean, variance, self.options)
-        by_row = self.y, training, reciprocal(training), np.ones(len(self.y)), centred
+        noise = float(2 * np.finfo(float).eps * np.sqrt(training @ self.y**2))
+        by_row = self.y, training, reciprocal(training), np.ones(len(self.y)), centred, noise
         by_feature = mean * centred, inverse, square * inverse**2, *penalty.terms(inverse)
         return Columns(x, *by_row, *by_feature), held_out
 

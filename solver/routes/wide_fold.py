@@ -21,7 +21,7 @@ class WideFold:
     ) -> None:
         self._working, self._screen, self._floor, self._stop = working, screen, floor, stop
         self._lambdas = np.concatenate((lambdas[:1], lambdas[:1], lambdas))  # point k is at k + 2
-        self._limits = lambdas + [entry_slack(lam, working.options.tol, floor) for lam in lambdas]
+        self._limits = lambdas + [entry_slack(lam, working.options.tol, floor) for lam in lambdas.tolist()]
         self._seen: list[tuple[float, float, Singles]] = []  # the last two screened points: λ, norm, products
         self._horizon = min(np.exp(-_STRIDE / np.sqrt(working.n_rows)), 0.85)
         self.traces: list[Trace] = []

@@ -1,0 +1,48 @@
+import importlib
+import pkgutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numba.extending import is_jitted
+from threadpoolctl import threadpool_info
+
+import solver.kernels
+from solver import Cancelled, Control, Options, fit, warm_up
+from tests.solver.oracle import ROUTES, regression
+from tests.solver.test_optimality import awkward
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_running_fit_reports_progress_and_stops(route):
+    X, y = regression(400, 300, correlation=0.9)
+    control, before = Control(2), threadpool_info()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(fit, X, y, Options(cv_folds=400, n_lambdas=300), control, route)
+        while control.progress == 0 and not running.done():
+            time.sleep(0.001)
+        control.cancel()
+        with pytest.raises(Cancelled):
+            running.result()
+    assert 0 < control.progress < 1
+    assert threadpool_info() == before
+
+
+def test_a_finished_fit_is_at_one():
+    control = Control()
+    fit(*regression(20, 3), control=control)
+    assert control.progress == 1
+
+
+def test_warming_up_leaves_nothing_to_compile():
+    warm_up()
+    names = (module.name for module in pkgutil.iter_modules(solver.kernels.__path__, "solver.kernels."))
+    kernels = {value for name in names for value in vars(importlib.import_module(name)).values() if is_jitted(value)}
+    before = {kernel: len(kernel.signatures) for kernel in kernels}
+    for seed in range(40):
+        fit(*awkward(seed), route=ROUTES[seed % 3])
+    for route in ROUTES:
+        for options in ({"relax": True}, {"exact_path": True}, {"l1_budget": 1}, {"lambda_": 0}, {"l1_ratio": 1}):
+            fit(*regression(20, 6), Options(**options), route=route)
+            fit(*regression(20, 1), Options(**options), route=route)
+    assert {kernel: len(kernel.signatures) for kernel in kernels} == before

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from solver import InputError, Options, fit
+from tests.solver.oracle import ROUTES, regression
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lambda_": -1}, "lambda must"),
+        ({"lambdas": [1, np.nan]}, "lambdas must"),
+        ({"l1_ratios": [0.5, 2]}, "l1_ratios must"),
+        ({"lambda_": 1, "select": "1se"}, "lambda cannot be combined with select"),
+        ({"lambda_": 0, "l1_budget": 0}, "lambda cannot be combined with l1_budget"),
+        ({"relax": True, "exact_path": True}, "exact_path cannot be combined with relax"),
+        ({"relax": True, "select": "bic"}, "select=bic.*relax"),
+        ({"exact_path": True, "l1_ratio": 0.5}, "exact_path.*l1_ratio"),
+        ({"positive": True, "lower_bounds": [0, -1]}, "positive.*lower_bounds.*x1"),
+        ({"upper_bounds": [1, -1], "feature_names": ["a", "b"]}, "upper_bounds.*'b'"),
+        ({"penalty_factors": [1]}, "penalty_factors.*2 features"),
+        ({"weights": np.zeros(6)}, "weights are all 0"),
+        ({"weights": [1, 1, -1, 1, 1, 1]}, "weights.*row 2"),
+        ({"offset": [1, 1, 1, np.inf, 1, 1]}, "offset is not finite in row 3"),
+        ({"cv_folds": 7}, "7 rows, not 6"),
+        ({"fold_ids": np.zeros(6)}, "at least 2 folds"),
+        ({"groups": np.zeros(6)}, "2 groups, not 1"),
+        ({"times": [1, 1, 1, 2, 2, 2]}, "3 distinct times, not 2"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(InputError, match=message):
+        fit(*regression(6, 2), Options(**options))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "row 4, column 'x1'"), (-np.inf, "row 4"), (1e200, "units")])
+def test_bad_cells(route, layout, value, message):
+    X, y = regression(20, 3)
+    X[4, 1] = value
+    with pytest.raises(InputError, match=message):
+        fit(layout(X), y, route=route)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ([[1, 2], [3]], [1, 2], "not a matrix"),
+        (np.empty((0, 2)), [], "at least one row"),
+        ([[1], [2]], [1], "y must have one value"),
+        ([[1e-200], [3e-200]], [1, 2], "x0.*units"),
+        ([[-1e-200], [1e-200]], [1e200, 2], "of y.*units"),
+    ],
+)
+def test_bad_data(X, y, message):
+    with pytest.raises(InputError, match=message):
+        fit(X, y)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize(("part", "value"), [("indices", 9), ("indices", -1), ("indptr", 7)])
+def test_sparse_indices_are_checked(layout, part, value):
+    X = layout(np.eye(3))
+    getattr(X, part)[1] = value
+    with pytest.raises(InputError, match="not a matrix"):
+        fit(X, [1, 2, 3])
