@@ -62,7 +62,7 @@ class _Interpreter:
         self.table, self.kinds, self.notation = table, kinds, notation
         self.names = list(kinds)
         slots = [table.slots[name] for name in self.names]
-        self.column_of = {slot: column for column, slot in enumerate(slots)}
+        self.column_of = dict(zip(slots, range(len(slots)), strict=True))
         for slot in table.faults.keys() & self.column_of:
             raise TableError(f"column {quoted(self.names[self.column_of[slot]])} {table.faults[slot]}")
         self.text_slots = [slot for slot in table.texts if slot in self.column_of]
@@ -85,9 +85,10 @@ class _Interpreter:
             self.block[:, column] = written.days()
         if self.text_slots:
             self._blank_missing_numbers()
-        kept = [column for column, name in enumerate(self.names) if name not in self.categories]
-        names = [self.names[column] for column in kept]
-        numbers = submatrix(self.block, None, kept) if self.categories else self.block
+        names, numbers = self.names, self.block
+        if self.categories:
+            kept = [column for column, name in enumerate(names) if name not in self.categories]
+            names, numbers = [names[column] for column in kept], submatrix(numbers, None, kept)
         native = [self.column_of[slot] for slot in self.table.dates if slot in self.column_of]
         dates = {self.names[column] for column in (*native, *self.written_dates)}
         return Cells(names, numbers, _gaps(self.table, names, numbers), dates, self.categories)

@@ -157,7 +157,7 @@ class Plan:
         return matrix
 
     def _sparse(self, numbers: Floats | sparse.csr_array, ones: list[tuple[Indices, Indices]]) -> sparse.csc_array:
-        rows, columns = (np.concatenate(part).astype(np.int32) for part in zip(*ones, strict=True))
+        rows, columns = (np.concatenate(part, dtype=np.int32) for part in zip(*ones, strict=True))
         shape = (numbers.shape[0], self.width)
         packed = _by_columns(numbers)
         counts = np.zeros(self.width + 1, packed.indptr.dtype)

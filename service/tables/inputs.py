@@ -58,6 +58,11 @@ def features_of(column: Column) -> list[str]:
     return [f"{column['name']}={MISSING_LEVEL if level is None else level}" for level in levels]
 
 
+def repeated(names: list[str]) -> str | None:
+    """A name that occurs more than once."""
+    return Counter(names).most_common(1)[0][0] if len(set(names)) < len(names) else None
+
+
 class Inputs(BaseModel):
     """How the training table was read and encoded."""
 
@@ -83,8 +88,8 @@ class Inputs(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for what, names in (("column", [column["name"] for column in self.columns]), ("feature", self.feature_names)):
-            if len(set(names)) < len(names):
-                raise ValueError(f"more than one {what} is named {quoted(Counter(names).most_common(1)[0][0])}")
+            if (name := repeated(names)) is not None:
+                raise ValueError(f"more than one {what} is named {quoted(name)}")
         for column in self.columns:
             if column["kind"] == "category" and not (
                 len(column["levels"]) == len(set(column["levels"])) == len(column["means"])

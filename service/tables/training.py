@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ValidationError
 from scipy.sparse import csc_array
 
 from service.tables import notices
@@ -14,7 +13,7 @@ from service.tables.categories import Category
 from service.tables.cells import interpret, single
 from service.tables.design import Plan
 from service.tables.errors import TableError, listed, quoted
-from service.tables.inputs import Inputs, features_of
+from service.tables.inputs import Inputs, features_of, repeated
 from service.tables.kinds import Kind
 from service.tables.limits import Limits
 from service.tables.notation import Notation
@@ -124,20 +123,19 @@ def left_out(summary: Summary, categorical: Collection[str]) -> tuple[set[str], 
 
 def learn_inputs(table: Table, roles: Roles, notation: Notation, summary: Summary, unused: Collection[str]) -> Inputs:
     """The encoding to store in the model."""
-    try:
-        inputs = Inputs(
-            columns=summary.columns(table.slots, unused),
-            target=roles.special.get("target"),
-            offset_column=roles.special.get("offset_column"),
-            weight_column=roles.special.get("weight_column"),
-            named=table.named,
-            na_values=notation.na_values,
-            decimal=notation.decimal,
-            date_order=notation.date_order,
-            first_index=table.first_index,
-        )
-    except ValidationError as error:  # a column named like another's indicator
-        raise TableError(f"{error.errors()[0]['ctx']['error']}; rename one of the columns") from None
+    inputs = Inputs.model_construct(
+        columns=summary.columns(table.slots, unused),
+        target=roles.special.get("target"),
+        offset_column=roles.special.get("offset_column"),
+        weight_column=roles.special.get("weight_column"),
+        named=table.named,
+        na_values=notation.na_values,
+        decimal=notation.decimal,
+        date_order=notation.date_order,
+        first_index=table.first_index,
+    )
+    if summary.levels and (name := repeated(inputs.feature_names)) is not None:
+        raise TableError(f"more than one feature is named {quoted(name)}; rename a column or a level")
     if not inputs.feature_names:
         why = f"; {listed(sorted(unused))} hold only identifiers (see `categorical`) or nothing" if unused else ""
         raise TableError(f"the data has no column left to use as a feature{why}")

@@ -10,7 +10,7 @@ from solver.results import Notice
 
 HEAD_ROWS = 40
 
-Head = Sequence[Sequence[str]]
+Head = Sequence[Sequence[str]]  # a cell of nothing but spaces is given as empty
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def find_header(head: Head, header: bool | None, hints: Hints) -> Header:
                 )
             row = None
     top = _first_data_row(head, filled) if row is None else row
-    skipped = [next(filter(str.strip, cells)) for cells, count in zip(head[:top], filled, strict=False) if count]
+    skipped = [next(filter(None, cells)) for cells, count in zip(head[:top], filled, strict=False) if count]
     warnings = (Notice("title_rows", f"Skipped the rows above the table: {listed(skipped)}."),) if skipped else ()
     return Header(None, top, warnings) if row is None else Header(list(head[row]), row + 1, warnings)
 
@@ -60,7 +60,7 @@ def row_with_names(head: Head, hints: Hints) -> int | None:
 
 
 def _filled(head: Head) -> list[int]:
-    return [len(row) - list(map(str.strip, row)).count("") for row in head]
+    return [len(row) - row.count("") for row in head]
 
 
 def _looks_like_names(row: Sequence[str], below: Head, hints: Hints) -> bool:

@@ -74,7 +74,9 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, limits: Limit
     width = len(body[0] if names is None else names)
     skipped = parsed[header.first_data_row - 1][0] if header.first_data_row else 0
 
-    cells = "\n".join(map(str.strip, chain.from_iterable(body)))
+    cells = "\n".join(map("\n".join, body))
+    if " " in cells:
+        cells = "\n".join(map(str.strip, chain.from_iterable(body)))
     shown = [options.decimal] if options.decimal else marks_shown(cells)
     decimal = shown[0] if len(shown) == 1 else None
     text_slots = _text_slots(body, cells, width, decimal)
@@ -89,7 +91,7 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, limits: Limit
         decimal=decimal,
         points_in_doubt=decimal == "," or (decimal is None and (delimiter == ";" or hints.decimal == ",")),
         text_slots=frozenset(text_slots),
-        shows_missing=not set(MISSING).isdisjoint(chain.from_iterable(body)),
+        shows_missing=any(marker[-1] in cells and f"\n{marker}\n" in f"\n{cells}\n" for marker in MISSING),
         warnings=header.warnings,
     )
 

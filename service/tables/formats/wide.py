@@ -1,5 +1,9 @@
 """Reading a very wide file of plain numbers as a narrow one, because Polars pays for every column."""
 
+import io
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
 import numpy as np
 import polars as pl
 
@@ -7,43 +11,58 @@ from service.tables.formats.layout import Layout
 from service.tables.spelling import MISSING
 from solver.arrays import Floats
 
-_NARROW = 32
-_CHUNK = 1 << 23
-_NEWLINE, _BREAK = b"\n;"
+_NARROW = 16
+_CHUNK_CELLS = 500_000
+_PIECE = 1 << 17
 
 
 def read(text: bytes, layout: Layout) -> Floats | None:
     """None unless every line holds just the layout's number of plain cells."""
-    if text.find(b'"', layout.skipped_bytes) >= 0 or (layout.delimiter != ";" and b";" in text):
-        return None
-    parts, start = [], layout.skipped_bytes
-    while start < len(text):
-        end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
-        if (part := _read_lines(bytearray(memoryview(text)[start:end]), layout)) is None:
+    lines = list(_lines(text, layout.skipped_bytes))
+    numbers = np.empty((len(lines), layout.width))
+    step = 1 + _CHUNK_CELLS // layout.width
+    for start in range(0, len(lines), step):
+        rows = numbers[start : start + step].reshape(-1)
+        narrow = _narrowed(lines[start : start + step], layout)
+        cells = None if narrow is None else _parse(narrow, layout)
+        if cells is None or len(cells) < len(rows):
             return None
-        parts.append(part)
-        start = end
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        rows[:] = cells[: len(rows)]
+    return numbers
 
 
-def _read_lines(lines: bytearray, layout: Layout) -> Floats | None:
-    """Break the lines after every few cells instead, with zeros to fill the last."""
-    lines = lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
-    lines += b"\n" * (lines[-1] != _NEWLINE) + b"0\n" * _NARROW
-    codes = np.frombuffer(lines, np.uint8)
-    ends = np.flatnonzero((codes == ord(layout.delimiter)) | (codes == _NEWLINE))
-    n_cells = len(ends) - _NARROW
-    line_ends = np.flatnonzero(codes[ends[:n_cells]] == _NEWLINE)
-    if not np.array_equal(line_ends, np.arange(layout.width - 1, n_cells, layout.width)) or n_cells % layout.width:
+def _lines(text: bytes, start: int) -> Iterator[memoryview]:
+    view = memoryview(text)
+    while start < len(text):
+        end = found if (found := text.find(b"\n", start)) >= 0 else len(text)
+        yield view[start : end - text.endswith(b"\r", start, end)]
+        start = end + 1
+
+
+def _narrowed(lines: Sequence[memoryview], layout: Layout) -> bytes | None:
+    """The same cells a few to a line, below an empty one, with zeros to fill the last. None if a line is uneven."""
+    delimiter, n_cells = layout.delimiter.encode(), len(lines) * layout.width
+    line_ends = list(accumulate(len(line) + 1 for line in lines))
+    buffer = io.BytesIO(delimiter.join([b"", *lines, *[b"0"] * (-n_cells % _NARROW), b""]))
+    codes = np.frombuffer(buffer.getbuffer(), np.uint8)
+    codes[0] = ord("\n")
+    # In pieces that stay in the cache.
+    pieces = range(0, len(codes), _PIECE)
+    ends = np.concatenate([np.flatnonzero(codes[at : at + _PIECE] == delimiter[0]) + at for at in pieces])
+    if ends[layout.width - 1 : n_cells : layout.width].tolist() != line_ends:
         return None
-    codes[ends] = _BREAK
-    codes[ends[_NARROW - 1 :: _NARROW]] = _NEWLINE
+    codes[ends[_NARROW - 1 :: _NARROW]] = ord("\n")
+    del codes  # so that the buffer is handed over without a copy
+    return buffer.getvalue()
+
+
+def _parse(narrow: bytes, layout: Layout) -> Floats | None:
     try:
         frame = pl.read_csv(
-            b"".join([b"\n", codes[: ends[_NARROW - 1 :: _NARROW][-1] + 1].data]),
+            narrow,
             has_header=False,
             skip_lines=1,
-            separator=";",
+            separator=layout.delimiter,
             schema=dict.fromkeys(map(str, range(_NARROW)), pl.Float64()),
             null_values=MISSING if layout.shows_missing else None,
             decimal_comma=layout.decimal == ",",
@@ -51,5 +70,4 @@ def _read_lines(lines: bytearray, layout: Layout) -> Floats | None:
         )
     except pl.exceptions.PolarsError:
         return None
-    numbers: Floats = frame.to_numpy(order="c", writable=True).reshape(-1)[:n_cells].reshape(-1, layout.width)
-    return numbers
+    return frame.to_numpy(order="c").reshape(-1)

@@ -59,7 +59,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, hints: Hints) -
 
 
 def _head(text: pl.DataFrame) -> list[list[str]]:
-    return [[(cell or "").removesuffix(" 00:00:00") for cell in row] for row in text.head(HEAD_ROWS).rows()]
+    return [[(cell or "").strip().removesuffix(" 00:00:00") for cell in row] for row in text.head(HEAD_ROWS).rows()]
 
 
 def _cells(text: pl.DataFrame, load: Callable[[fastexcel.DType], pl.DataFrame], decimal_comma: bool) -> Table:
