@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -12,8 +11,7 @@ from service.tables.spelling import MISSING
 from solver.arrays import Floats
 
 _NARROW = 16
-_CHUNK_CELLS = 500_000
-_PIECE = 1 << 17
+_CHUNK_CELLS = 100_000  # few enough that each chunk reuses the memory of the last
 
 
 def read(text: bytes, layout: Layout) -> Floats | None:
@@ -41,14 +39,15 @@ def _lines(text: bytes, start: int) -> Iterator[memoryview]:
 
 def _narrowed(lines: Sequence[memoryview], layout: Layout) -> bytes | None:
     """The same cells a few to a line, below an empty one, with zeros to fill the last. None if a line is uneven."""
-    delimiter, n_cells = layout.delimiter.encode(), len(lines) * layout.width
-    line_ends = list(accumulate(len(line) + 1 for line in lines))
-    buffer = io.BytesIO(delimiter.join([b"", *lines, *[b"0"] * (-n_cells % _NARROW), b""]))
+    delimiter, buffer, line_ends = layout.delimiter.encode(), io.BytesIO(), []
+    buffer.write(b"\n")
+    for line in lines:
+        buffer.writelines([line, delimiter])
+        line_ends.append(buffer.tell() - 1)
+    n_cells = len(lines) * layout.width
+    buffer.write((b"0" + delimiter) * (-n_cells % _NARROW))
     codes = np.frombuffer(buffer.getbuffer(), np.uint8)
-    codes[0] = ord("\n")
-    # In pieces that stay in the cache.
-    pieces = range(0, len(codes), _PIECE)
-    ends = np.concatenate([np.flatnonzero(codes[at : at + _PIECE] == delimiter[0]) + at for at in pieces])
+    ends = np.flatnonzero(codes == delimiter[0])
     if ends[layout.width - 1 : n_cells : layout.width].tolist() != line_ends:
         return None
     codes[ends[_NARROW - 1 :: _NARROW]] = ord("\n")
