@@ -38,7 +38,7 @@ _STYLE = {
     "ytick.labelcolor": _MUTED,
     "ytick.left": False,
 }
-_LEFT, _TITLE, _BOTTOM, _LABEL_HEIGHT, _LEADER = 54, 48, 46, 15, 14  # in pixels
+_LEFT, _TITLE, _BOTTOM, _LABEL_HEIGHT, _LEADER, _TICK_ROOM = 54, 48, 46, 15, 14, 60  # in pixels
 _LOG_RANGE = 30  # errors that differ by more than this factor get a logarithmic axis
 
 _drawing = threading.Lock()  # Matplotlib's style is global
@@ -52,15 +52,14 @@ class Size(NamedTuple):
     width: int
     heights: tuple[int, int, int]  # of the path, the count and the cross-validation curve
     label_length: int
-    n_ticks: int
 
     def axis_width(self, view: PathView) -> float:
         """What the names leave for the axis."""
         longest = min(max(map(len, view.names[: len(COLOURS)]), default=0), self.label_length)
-        return self.width - _LEFT - _LEADER - 6 - 6.8 * longest
+        return self.width - _LEFT - _LEADER - 6 - 7.2 * longest
 
 
-SIZES = (Size("wide", 620, (270, 56, 140), 24, 7), Size("narrow", 340, (230, 50, 120), 13, 3))
+SIZES = (Size("wide", 620, (270, 56, 140), 24), Size("narrow", 340, (230, 50, 120), 13))
 
 
 def draw(view: PathView, size: Size) -> str:
@@ -133,7 +132,7 @@ def _spread(wanted: Floats, gap: float) -> Floats:
     order, steps = np.argsort(wanted), gap * np.arange(len(wanted))
     base = wanted[order] - steps  # the places are far enough apart when this ascends
     base = (np.maximum.accumulate(base) + np.minimum.accumulate(base[::-1])[::-1]) / 2
-    return np.asarray((np.clip(base, 0, 1 - steps.max(initial=0)) + steps)[np.argsort(order)])
+    return np.asarray((np.clip(base, 0, 1 - gap / 2 - steps.max(initial=0)) + steps)[np.argsort(order)])
 
 
 def _draw_counts(axes: Axes, view: PathView) -> None:
@@ -161,7 +160,7 @@ def _draw_errors(axes: Axes, view: PathView, mse: Floats, errors: Floats) -> Non
 
 
 def _draw_lambda_axis(panels: list[Axes], view: PathView, size: Size) -> None:
-    ticks = _ticks(view, size.n_ticks)
+    ticks = _ticks(view, max(3, int(size.axis_width(view) // _TICK_ROOM)))
     for axes in panels:
         axes.set_xlim(view.positions[0], view.positions[-1] + 1e-12)
         axes.set_xticks([])

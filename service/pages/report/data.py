@@ -37,13 +37,13 @@ def slider(view: PathView) -> Json:
     }
 
 
-def table(model: Json) -> list[list[Any]]:
+def table(model: Json) -> list[orjson.Fragment]:
     """The selected features, largest first, for as long as the file has room."""
     rows, room = [], _TABLE_BYTES
-    for row in _rows(model):
-        if (room := room - len(embedded(row)) - 1) < 0:
+    for row in map(embedded, _rows(model)):
+        if (room := room - len(row) - 1) < 0:
             break
-        rows.append(row)
+        rows.append(orjson.Fragment(row))
     return rows
 
 

@@ -1,11 +1,10 @@
 """The part of a model that a report can show: a screen's worth of its path's points, and of its features."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import simdjson
-from scipy.sparse import csr_array
 
 from solver.arrays import Floats, Indices
 
@@ -15,6 +14,11 @@ _MOST_POINTS = 400  # about one for each pixel of a chart's width
 _MOST_LINES = 100
 _ZERO_GAP = 0.08  # λ = 0 has no logarithm, so it stands this share of the axis past the last positive λ
 _LARGEST = 1e300  # leaves an axis room for its margins
+
+
+class _Point(NamedTuple):
+    features: Indices
+    values: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,24 +47,24 @@ class PathView:
         lambdas = np.array(path["lambdas"], dtype=float)
         positions = _positions(lambdas)
         shown = _thinned(positions) | np.isin(lambdas, [model["lambda"], *rules.values()])
-        point = {value: at for at, value in enumerate(lambdas[shown].tolist())}
+        place = {value: at for at, value in enumerate(lambdas[shown].tolist())}
         scales = np.array(model.get("scales") or np.ones(len(names)), dtype=float)
-        matrix = _matrix([row for row, keep in zip(coefficients, shown, strict=True) if keep], scales)
-        ranked = _ranked(matrix, point[model["lambda"]])
-        leading, rest = ranked[:_MOST_LINES], ranked[_MOST_LINES:]
+        points = [_standardized(point, scales) for point, keep in zip(coefficients, shown, strict=True) if keep]
+        ranked = _ranked(points, points[place[model["lambda"]]], len(names))
+        lines, envelope = _lines(points, ranked[:_MOST_LINES], len(names))
         return cls(
             lambdas=lambdas[shown],
             positions=positions[shown],
-            own=point[model["lambda"]],
-            counts=np.diff(matrix.indptr),
+            own=place[model["lambda"]],
+            counts=np.array(path["n_nonzero"])[shown],
             r2=_drawable(path["r2"])[shown],
             mse=_drawable(cv["mse"])[shown] if cv else None,
             mse_se=_drawable(cv["mse_se"])[shown] if cv else None,
-            marks={rule: point[value] for rule, value in rules.items()},
-            names=[names[feature] for feature in leading],
-            lines=matrix[:, leading].toarray().T,
+            marks={rule: place[value] for rule, value in rules.items()},
+            names=[names[feature] for feature in ranked[:_MOST_LINES]],
+            lines=lines,
             n_entering=len(ranked),
-            envelope=_envelope(matrix[:, rest]),
+            envelope=envelope,
             standardized=model.get("scales") is not None,
         )
 
@@ -87,7 +91,7 @@ def _plain(parsed: Any, but: tuple[str, ...]) -> Json:
 
 
 def _drawable(values: Any) -> Floats:
-    return np.clip(np.array(values, dtype=float), -_LARGEST, _LARGEST)
+    return np.asarray(values, dtype=float).clip(-_LARGEST, _LARGEST)
 
 
 def _positions(lambdas: Floats) -> Floats:
@@ -104,23 +108,30 @@ def _thinned(positions: Floats) -> Any:
     return keep
 
 
-def _matrix(points: list[Any], scales: Floats) -> csr_array:
-    """Standardised coefficients, a row for each point."""
-    indices = [np.frombuffer(point["indices"].as_buffer(of_type="i"), np.int64) for point in points]
-    values = np.concatenate([np.frombuffer(point["values"].as_buffer(of_type="d")) for point in points])
-    features, starts = np.concatenate(indices), np.cumsum([0, *map(len, indices)])
+def _standardized(point: Any, scales: Floats) -> _Point:
+    features = np.frombuffer(point["indices"].as_buffer(of_type="i"), np.int64)
     with np.errstate(over="ignore"):
-        return csr_array((_drawable(values * scales[features]), features, starts), shape=(len(points), len(scales)))
+        return _Point(features, _drawable(np.frombuffer(point["values"].as_buffer(of_type="d")) * scales[features]))
 
 
-def _ranked(matrix: csr_array, own: int) -> Indices:
+def _ranked(points: list[_Point], own: _Point, n_features: int) -> Indices:
     """The features that are ever non-zero: by size in the model, then by when they enter."""
-    features, first_entry = np.unique(matrix.indices, return_index=True)
-    sizes = np.abs(matrix[[own]].toarray()[0, features])
-    return np.asarray(features[np.lexsort((first_entry, -sizes))])
+    entry, size = np.full(n_features, -1), np.zeros(n_features)
+    for at in reversed(range(len(points))):
+        entry[points[at].features] = at
+    size[own.features] = np.abs(own.values)
+    features = np.flatnonzero(entry >= 0)
+    return features[np.lexsort((entry[features], -size[features]))]
 
 
-def _envelope(matrix: csr_array) -> Floats:
-    if not matrix.shape[1]:
-        return np.zeros((2, matrix.shape[0]))
-    return np.array([matrix.min(axis=1).toarray(), matrix.max(axis=1).toarray()])
+def _lines(points: list[_Point], leading: Indices, n_features: int) -> tuple[Floats, Floats]:
+    """The paths of the leading features, and the envelope of the others'."""
+    line_of = np.full(n_features, -1)
+    line_of[leading] = np.arange(len(leading))
+    lines, envelope = np.zeros((len(leading), len(points))), np.zeros((2, len(points)))
+    for at, (features, values) in enumerate(points):
+        rows = line_of[features]
+        lines[rows[rows >= 0], at] = values[rows >= 0]
+        others = values[rows < 0]
+        envelope[:, at] = others.min(initial=0), others.max(initial=0)
+    return lines, envelope

@@ -62,7 +62,9 @@ def headline(model: Json) -> list[Fact]:
     held_out = _r2(cv["r2"], "On held-out rows") if cv else ("–", "Not cross-validated")
     return [
         Fact("Penalty λ", number(model["lambda"]), rule),
-        Fact("Features kept", f"{kept:,} of {total:,}", _dropped(kept, total)),
+        Fact(
+            "Features kept", f"All {total:,}" if kept == total > 1 else f"{kept:,} of {total:,}", _dropped(kept, total)
+        ),
         Fact("Cross-validated R²", *held_out),
         Fact("Training R²", *_r2(model["r2"], "On the fitted rows")),
         _certificate(model),

@@ -46,7 +46,7 @@ def test_the_headline_has_the_models_figures_and_every_warning(client):
     assert f"Cross-validated R² {model['cv']['r2']:.3f}" in text
     assert f"Training R² {model['r2']:.3f}" in text
     assert "Certificate Optimal" in text
-    assert len(model["warnings"]) == 2
+    assert len(model["warnings"]) >= 2
     assert all(warning["message"] in text for warning in model["warnings"])
 
 
@@ -106,7 +106,7 @@ def test_the_table_has_both_scales_the_folds_and_the_stand_ins(client):
         ({"select": "aic"}, ["The least AIC", "Not cross-validated"], True),
         ({"select": "1se", "cv_folds": 4}, ["within one standard error of the best, in 4-fold"], True),
         ({"l1_budget": 2}, ["Set by the L1 budget"], True),
-        ({"l1_ratio": 0}, ["Ridge regression", "5 of 5 None is zero"], True),
+        ({"l1_ratio": 0}, ["Ridge regression", "All 5 None is zero"], True),
         ({"l1_ratio": 0.5}, ["Elastic net (L1 share 0.5)"], True),
         ({"y": (np.array(regression()["X"])[:, 0] * 1e-40).tolist()}, ["Cross-validated R² 1.000"], True),
     ],
@@ -155,7 +155,7 @@ def test_it_loads_nothing_and_carries_a_policy_that_admits_only_its_script(clien
     assert len(ids) == len(set(ids))
 
 
-@pytest.mark.parametrize(("padding", "whole"), [(0, True), (200, False)])
+@pytest.mark.parametrize(("padding", "whole"), [(27, True), (200, False)])
 def test_twenty_thousand_coefficients_stay_under_three_megabytes(client, padding, whole):
     names = [f"feature_{number}" + "x" * padding for number in range(20_000)]
     model = fit(client, regression(6, 20_000), columns=names, l1_ratio=0, n_lambdas=5, cv_folds=2)

@@ -155,6 +155,16 @@ def test_an_option_that_the_service_names_can_be_set(page, server, content, opti
     assert shown_model(page, server)["inputs"]["columns"][0]["mean"] == pytest.approx(mean)
 
 
+def test_each_new_fit_replaces_the_report_in_a_frame_that_cannot_reach_the_page(page, server):
+    page.goto(server.url)
+    for number in range(5):
+        choose(page, "Your data", table(["x"], target := f"y{number}"), f"{number}.csv")
+        start_fit(page, target)
+        heading = page.frame_locator("iframe").get_by_role("heading", name=target)
+        expect(heading).to_be_in_viewport()
+        assert heading.evaluate("() => origin") == "null"
+
+
 def test_new_rows_have_errors_and_options_of_their_own(page, server):
     page.goto(server.url)
     choose(page, "Your data", table(["x"]))
@@ -182,7 +192,8 @@ def test_progress_shows_and_cancel_stops_the_job(page, server):
     expect(page.locator("#fit .problem")).to_be_hidden()
 
 
-def test_a_file_past_the_limit_gets_the_services_message(page, start_server):
+def test_a_file_past_the_limit_gets_the_services_message(page, start_server, tmp_path):
     page.goto(start_server(max_body_bytes=100_000).url)
-    choose(page, "Your data", b"1,2\n" * 5_000_000)
+    (tmp_path / "large.csv").write_bytes(b"1,2\n" * 5_000_000)
+    page.get_by_label("Your data").set_input_files(tmp_path / "large.csv")
     expect(page.locator("#fit .problem")).to_contain_text("LASSO_MAX_BODY_BYTES")

@@ -1,19 +1,20 @@
 // Showing a model's report. It is fetched rather than linked to, because a link cannot carry the key.
 
 import { call } from "./api.js";
-import { find, offer } from "./dom.js";
+import { element, find, offer } from "./dom.js";
 import { predictFrom } from "./predict.js";
 
 const section = find("#model");
-const frame = find("iframe");
 
 export async function showModel(modelId, signal) {
   const report = await (await call(`models/${encodeURIComponent(modelId)}/report`, { signal })).text();
-  frame.srcdoc = report;
   offer(find("#save-report"), report, "text/html");
   history.replaceState(null, "", `#model=${encodeURIComponent(modelId)}`);
   predictFrom(modelId);
   section.hidden = false;
+  // Always a new frame: Chromium may leave blank one that has been hidden.
+  find("iframe")?.remove();
+  section.append(element("iframe", { title: "The model's report", sandbox: "allow-scripts allow-downloads", srcdoc: report }));
   section.focus({ preventScroll: true });
   section.scrollIntoView();
 }
@@ -25,6 +26,7 @@ export function hideModel() {
 }
 
 addEventListener("message", ({ source, data }) => {
-  if (source === frame.contentWindow && data.height > 0) frame.style.height = `${data.height + 2}px`;
+  const frame = find("iframe");
+  if (source === frame?.contentWindow && data.height > 0) frame.style.height = `${data.height + 2}px`;
 });
 find("#to-predict").addEventListener("click", () => find("#predict [type=file]").focus());
