@@ -26,7 +26,8 @@ _TINY_BYTES = 512  # so few numbers are encoded sooner as they are
 _BYTES_PER_OBJECT = 64  # of a parsed value, with its place in a list
 _LONG_ARRAY = re.compile(rb'"(X|y|weights|indptr|indices|data)"\s*:\s*\[')
 _BETWEEN_ROWS = re.compile(rb"[\]}]\s*(,)\s*[\[{]")
-_BETWEEN_NUMBERS = re.compile(rb"(,)")
+_OBJECT = re.compile(rb"\s*\{")
+_TRIES = 100  # closing brackets looked at in search of one cut
 _IN_CSR = ("indptr", "indices", "data")
 
 
@@ -104,9 +105,8 @@ class _BlockReader:
         return position + max(shift for start, shift in self._shifts if start <= position)
 
     def _blocks(self, name: str, start: int) -> Iterator[_Block]:
-        between, rows, cells = _BETWEEN_ROWS if name == "X" else _BETWEEN_NUMBERS, 0, 0
-        while cut := between.search(self._content, start + BLOCK_BYTES):
-            end = cut.start(1)
+        rows = cells = 0
+        while (end := self._cut_rows(start) if name == "X" else self._content.find(b",", start + BLOCK_BYTES)) >= 0:
             if name == "X":
                 items: Any = self._read_rows(self._text(start, end))
             else:
@@ -121,6 +121,16 @@ class _BlockReader:
                 self._allowance.memory.grow_to(8 * cells * READING_FACTOR)
             yield _Block(start, end, items)
             start = end + 1
+
+    def _cut_rows(self, start: int) -> int:
+        """A comma between two rows, at least a block after `start`, or -1. `find` is far faster than a pattern."""
+        closer, position = b"}" if _OBJECT.match(self._content, start) else b"]", start + BLOCK_BYTES
+        for _ in range(_TRIES):
+            if (position := self._content.find(closer, position + 1)) < 0:
+                break
+            if cut := _BETWEEN_ROWS.match(self._content, position):
+                return cut.start(1)
+        return -1
 
     def _text(self, start: int, end: int) -> bytes:
         return b"".join((b"[", memoryview(self._content)[start:end], b"]"))

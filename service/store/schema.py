@@ -4,10 +4,24 @@ import secrets
 import time
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy.schema import SchemaItem
 
 VERSION = 1
 
 metadata = MetaData()
+
+
+def _owned() -> list[SchemaItem]:
+    """What models and jobs have in common: an owner, and the request that made them."""
+    return [
+        Column("id", Text, primary_key=True),
+        Column("owner", Text, nullable=False),
+        Column("created_at", Double, nullable=False),
+        Column("idempotency_key", Text),
+        Column("fingerprint", Text),
+        UniqueConstraint("owner", "idempotency_key"),
+    ]
+
 
 properties = Table(
     "lasso_properties",
@@ -19,25 +33,16 @@ properties = Table(
 models = Table(
     "lasso_models",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("idempotency_key", Text),
-    Column("fingerprint", Text),
+    *_owned(),
     Column("summary", LargeBinary, nullable=False),
     Column("document", LargeBinary, nullable=False),
-    UniqueConstraint("owner", "idempotency_key"),
     Index("lasso_models_by_owner", "owner", "id"),
 )
 
 jobs = Table(
     "lasso_jobs",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("idempotency_key", Text),
-    Column("fingerprint", Text),
+    *_owned(),
     Column("content_type", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("status", Text, nullable=False),
@@ -47,7 +52,6 @@ jobs = Table(
     Column("interruptions", Integer, nullable=False, default=0),
     Column("model_id", Text),
     Column("error", LargeBinary),
-    UniqueConstraint("owner", "idempotency_key"),
     Index("lasso_jobs_by_status", "status", "updated_at"),
 )
 

@@ -1,4 +1,4 @@
-"""Counting and logging answered requests. It is done in batches: one by one, it would slow the smallest by a sixth."""
+"""Counting and logging answered requests. It is done in batches, which costs far less than one by one."""
 
 import asyncio
 import time

@@ -1,6 +1,7 @@
 """What an operator sees of requests: ids, timings, logs and metrics."""
 
 import re
+import sys
 
 from tests.service.harness import wait_for
 from tests.service.samples import answer, fit, refusal, regression
@@ -56,3 +57,13 @@ def test_an_unknown_route_or_method_is_a_problem(client):
     reply = client.get("/predict")
     refusal(reply, 405)
     assert reply.headers["allow"] == "POST"
+
+
+def test_an_unexpected_error_is_a_500_that_tells_no_one_its_message(start_server):
+    faulty = "import solver, service.cli; solver.fit = lambda *_: {}['confidential']; service.cli.main()"
+    server = start_server(command=[sys.executable, "-c", faulty])
+    reply = server.client.post("/fit", json=regression(), headers={"Connection": "close"})
+    refusal(reply, 500, reply.headers["x-request-id"])
+    [line] = (line for line in server.logs() if line.get("reference") == reply.headers["x-request-id"])
+    assert line["exception"] == "KeyError"
+    assert "confidential" not in reply.text + server.log_file.read_text()
