@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from service.tables.spelling import MISSING
 from solver.arrays import Floats
 
 _NARROW = 16
-_CHUNK_CELLS = 100_000  # few enough that each chunk reuses the memory of the last
+_CHUNK_CELLS = 75_000  # few enough that each chunk reuses the memory of the last
 
 
 def read(text: bytes, layout: Layout) -> Floats | None:
@@ -19,14 +20,21 @@ def read(text: bytes, layout: Layout) -> Floats | None:
     lines = list(_lines(text, layout.skipped_bytes))
     numbers = np.empty((len(lines), layout.width))
     step = 1 + _CHUNK_CELLS // layout.width
-    for start in range(0, len(lines), step):
+
+    def read_chunk(start: int) -> bool:
         rows = numbers[start : start + step].reshape(-1)
         narrow = _narrowed(lines[start : start + step], layout)
         cells = None if narrow is None else _parse(narrow, layout)
         if cells is None or len(cells) < len(rows):
-            return None
+            return False
         rows[:] = cells[: len(rows)]
-    return numbers
+        return True
+
+    with ThreadPoolExecutor(2) as pool:  # one chunk is narrowed while another is parsed
+        if all(pool.map(read_chunk, range(0, len(lines), step))):
+            return numbers
+        pool.shutdown(cancel_futures=True)
+    return None
 
 
 def _lines(text: bytes, start: int) -> Iterator[memoryview]:
