@@ -37,5 +37,9 @@ class Busy(Refusal):
     """There is no room now; the same request may succeed later."""
 
 
+class Unreachable(Refusal):
+    """The cluster or the storage of a `source` failed. A job fails with it, where `Unavailable` makes it wait."""
+
+
 class Unavailable(Refusal):
     """The store cannot be used, or the service is starting or stopping."""

@@ -27,6 +27,7 @@ _STATUSES: dict[type[Exception], int] = {
     solver.InputError: 422,
     errors.Busy: 429,
     errors.Unavailable: 503,
+    errors.Unreachable: 503,
 }
 
 

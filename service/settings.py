@@ -48,6 +48,9 @@ class Settings(BaseSettings):
     auth: Literal["on", "off"] | None = None
     allowed_hosts: CommaSeparated = []
 
+    source_roots: CommaSeparated = []
+    dask_scheduler: str | None = None
+
     cores: PositiveInt = Field(default_factory=available_cores)
     memory_bytes: Bytes = Field(default_factory=_spare_memory)
     max_queued_fits: NonNegativeInt = 64

@@ -27,7 +27,7 @@ _COMPONENTS = "#/components/schemas/"
 _ERRORS = {
     400: "The body is not valid JSON, or not a valid form.",
     401: "The key is missing or unknown.",
-    403: "The request's `Host` or `Origin` is not trusted.",
+    403: "The request's `Host`, `Origin` or `source` is not trusted.",
     404: "The caller has no such model or job.",
     413: "The request is past a limit on size or memory.",
     415: "The body's `Content-Type` is not one that this route takes.",

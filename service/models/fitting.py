@@ -24,7 +24,12 @@ _BYTES_PER_COEFFICIENT = 28  # an index and a value, as JSON
 def check_fit(request: Parsed[FitRequest], settings: Settings) -> None:
     """Refuse what is wrong with a request whatever its data holds."""
     check_options(request.options, settings)
-    request.require_table()
+    if request.options.source is None:
+        request.require_table()
+    else:
+        from service.streaming import check_source  # only now, as it is slow to import
+
+        check_source(request, settings)
 
 
 def fit_model(body: Body, run: Run) -> NewModel:
@@ -34,7 +39,7 @@ def fit_model(body: Body, run: Run) -> NewModel:
     run.timings.lap("parse")
     options = request.options
     try:
-        fit, inputs, warnings = _fit_table(request, run)
+        fit, inputs, warnings = _fit_table(request, run) if options.source is None else _fit_source(options, run)
     except solver.InputError as error:
         raise in_request_terms(error, options) from None
     run.timings.lap("solve")
@@ -58,6 +63,12 @@ def _fit_table(request: Parsed[FitRequest], run: Run) -> tuple[solver.Fit, Input
     run.timings.lap("read")
     run.allowance.memory.wait_for(_memory_needed(data, options), run.control.check)
     return solver.fit(data.X, data.y, options, run.control), data.inputs, data.warnings
+
+
+def _fit_source(request: FitRequest, run: Run) -> tuple[solver.Fit, Inputs, Sequence[Notice]]:
+    from service.streaming import fit_source
+
+    return fit_source(request, run)
 
 
 def _memory_needed(data: TrainingSet, options: solver.Options) -> int:

@@ -10,7 +10,8 @@ import solver
 from service.errors import Invalid
 from service.parsing import FitRequest
 from service.settings import Settings
-from service.tables import TrainingSet
+from service.tables import Inputs, TrainingSet
+from service.tables.training import per_feature
 
 # The solver's per-row options, held by a `TrainingSet` under the same names, and the options that name their columns.
 _FROM_COLUMNS = {
@@ -38,16 +39,25 @@ def check_options(request: FitRequest, settings: Settings) -> None:
         raise in_request_terms(error, request) from None
     n_lambdas = (request.n_lambdas or 0) if request.lambdas is None else len(request.lambdas)
     _check_count(n_lambdas, "values of λ", settings.max_lambdas, "LASSO_MAX_LAMBDAS")
-    _check_count(request.cv_folds or 0, "folds", settings.max_folds, "LASSO_MAX_FOLDS")
+    check_folds(request.cv_folds or 0, settings)
 
 
 def solver_options(request: FitRequest, data: TrainingSet, settings: Settings) -> solver.Options:
     """The options of a fit to `data`."""
     if data.fold_ids is not None:
-        _check_count(len(np.unique(data.fold_ids)), "folds", settings.max_folds, "LASSO_MAX_FOLDS")
-    per_row = {option: getattr(data, option) for option in _FROM_COLUMNS}
-    per_feature = {name: data.per_feature(name, getattr(request, name), usual) for name, usual in _PER_FEATURE.items()}
-    return solver.Options(**{**_given(request), **per_row, **per_feature, "feature_names": data.feature_names})
+        check_folds(len(np.unique(data.fold_ids)), settings)
+    return options_for(request, data.inputs, **{option: getattr(data, option) for option in _FROM_COLUMNS})
+
+
+def options_for(request: FitRequest, inputs: Inputs, **per_row: Any) -> solver.Options:
+    """The options of a fit to these inputs."""
+    spread = {name: per_feature(inputs, name, getattr(request, name), usual) for name, usual in _PER_FEATURE.items()}
+    return solver.Options(**{**_given(request), **per_row, **spread, "feature_names": inputs.feature_names})
+
+
+def check_folds(count: int, settings: Settings) -> None:
+    """Refuse more folds than the limit."""
+    _check_count(count, "folds", settings.max_folds, "LASSO_MAX_FOLDS")
 
 
 def in_request_terms(error: solver.InputError, request: FitRequest) -> Invalid:

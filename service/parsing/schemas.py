@@ -54,6 +54,12 @@ class ColumnsRequest(TableRequest):
 class FitRequest(TableRequest, ColumnOptions):
     """Asks for a fit."""
 
+    source: str | None = Field(
+        None,
+        max_length=4096,
+        description="In place of `X` or `file`: the path, glob or `s3://` URL of Parquet or CSV files to stream. "
+        "It must lie under `LASSO_SOURCE_ROOTS`.",
+    )
     y: Targets | None = Field(None, description="The target, one per row; a row whose target is null is dropped.")
     store: bool | None = Field(None, description="False keeps nothing and returns no `model_id`. Default true.")
 
