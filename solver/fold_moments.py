@@ -44,7 +44,7 @@ class _Recomputed(FoldMoments):
     """For folds too many to keep, such as leave-one-out: each is read from the rows when it is needed."""
 
     def __init__(self, sample: Sample, folds: Folds, control: Control) -> None:
-        self._sample, self._folds, self._control, self._read = sample, folds, control, _reader(sample)
+        self._sample, self._folds, self._control, self._read = sample, folds, control, reader(sample)
         super().__init__(self._read(folds.order, folds.edges[[0, -1]], control), folds.splits)
         self.block_weights = folds.block_weights(sample.weights)
 
@@ -67,9 +67,9 @@ def keeps_blocks(n_blocks: int, p: int) -> bool:
 
 def fold_moments(sample: Sample, folds: Folds, control: Control) -> FoldMoments:
     if keeps_blocks(folds.splits.n_blocks, sample.x.shape[1]):
-        return FoldMoments(_reader(sample)(folds.order, folds.edges, control), folds.splits)
+        return FoldMoments(reader(sample)(folds.order, folds.edges, control), folds.splits)
     return _Recomputed(sample, folds, control)
 
 
-def _reader(sample: Sample) -> Reader:
+def reader(sample: Sample) -> Reader:
     return partial(sparse_moments, Shifted(sample)) if sample.is_sparse else partial(dense_moments, sample)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from solver.arrays import Floats, Indices
 from solver.errors import InputError
@@ -85,8 +85,24 @@ def make_folds(sample: Sample, options: Options) -> Folds:
     elif options.times is not None:
         blocks = _by_time(_codes(per_row(options.times, n, "times"), n, rows, "times"), options)
     else:
-        blocks = np.random.default_rng(options.seed).permutation(len(rows)) % fold_count(options, len(rows), "rows")
+        blocks = shuffled_blocks(0, len(rows), fold_count(options, len(rows), "rows"), options.seed)
     return Folds.of(rows, blocks, Splits(int(blocks.max()) + 1, options.times is not None))
+
+
+def scramble(numbers: ArrayLike, seed: int) -> NDArray[np.uint64]:
+    """Random bits that depend only on each number and the seed: the output function of SplitMix64."""
+    bits = np.asarray(numbers).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)
+
+
+def shuffled_blocks(first: int, count: int, n_blocks: int, seed: int) -> Indices:
+    """The blocks of `count` rows from row `first` on. Each run of `n_blocks` rows is dealt out in a random order."""
+    skipped = first % n_blocks
+    runs = first - skipped + np.arange(-(-(skipped + count) // n_blocks) * n_blocks).reshape(-1, n_blocks)
+    return scramble(runs, seed).argsort(axis=1).ravel()[skipped : skipped + count]
 
 
 def fold_count(options: Options, units: int, noun: str, spare: int = 0) -> int:

@@ -82,7 +82,8 @@ def dense_moments(sample: Sample, order: Indices, edges: Indices, control: Contr
     n_blocks, width = len(edges) - 1, sample.x.shape[1] + 2
     # Blocks are cut into pieces by the data's size alone, so that the thread count changes no digit.
     sizes = np.diff(edges)
-    pieces = int(min(max(sizes.min() // max(16 * width, 4 * _RUN), 1), max(2, 16 // n_blocks)))
+    affordable = max(sizes.min() // (16 * width), 2 // n_blocks)  # each piece has its own sums
+    pieces = int(max(min(affordable, sizes.min() // (4 * _RUN), max(2, 16 // n_blocks)), 1))
     cuts = edges[:-1] + np.arange(pieces + 1)[:, None] * sizes // pieces
     spans = np.stack((cuts[:-1].ravel(), cuts[1:].ravel()), axis=1)
     lengths = np.diff(spans).ravel().tolist()

@@ -26,6 +26,7 @@ def stability(route: Route, paths: Paths, coefficients: csr_array, index: int) -
     unselected[selected] = False
     stand_ins: list[tuple[int, ...]] = [()] * len(selected)
     for k, (others, strengths) in enumerate(route.correlated(selected, STAND_IN) if unselected.any() else ()):
+        route.control.check()
         if len(others) > 1:  # one is the feature itself
             others = others[np.lexsort((others, -strengths))]
             stand_ins[k] = tuple(others[unselected[others]][:MOST_STAND_INS].tolist())

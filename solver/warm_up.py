@@ -13,7 +13,7 @@ _ROUTES: tuple[RouteName, ...] = ("tall", "wide", "sweeps")
 def warm_up() -> None:
     """Compile the kernels, or load them from Numba's cache, by fitting a small problem in every layout."""
     x = np.random.default_rng(0).standard_normal((12, 5))
-    y, options = x[:, 0] + x[:, 1], Options(n_lambdas=8, cv_folds=2)
+    y, options = x[:, 0] + x[:, 1], Options(n_lambdas=8, cv_folds=2, penalty_factors=[0, 1, 1, 1, 1])
     for matrix in (x, np.asfortranarray(x), csr_array(x)):
         for route in _ROUTES:
             fit(matrix, y, options, route=route)

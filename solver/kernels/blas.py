@@ -11,7 +11,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic
 
-UPPER, LEFT, PLAIN, TRANSPOSED, NON_UNIT = (np.uint8(ord(letter)) for letter in "ULNTN")
+UPPER, LOWER, LEFT, PLAIN, TRANSPOSED, NON_UNIT = (np.uint8(ord(letter)) for letter in "ULLNTN")
 
 
 def _routine(name: str) -> Any:
@@ -42,3 +42,4 @@ def _routine(name: str) -> Any:
 dgemm = _routine("dgemm")
 dsyrk = _routine("dsyrk")
 dtrmm = _routine("dtrmm")
+dtrsm = _routine("dtrsm")

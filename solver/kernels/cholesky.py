@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 from solver.arrays import Floats, Indices
+from solver.kernels.blas import LEFT, LOWER, NON_UNIT, PLAIN, dtrsm
 from solver.kernels.jit import kernel
 from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
 
-BATCH = 32  # features appended in one pass over the factor
+BATCH = 128  # features appended in one pass over the factor
 DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the members
 _LEAST_PIVOT = 1e-13
 
@@ -28,6 +29,9 @@ class Factor(NamedTuple):
 @kernel
 def solve_forward(upper: Floats, size: int, rows: Floats) -> None:
     """Replace each of `rows` by U⁻ᵀ row."""
+    if len(rows) >= 12 and size >= 500:  # enough work to repay BLAS for repacking U
+        dtrsm((LEFT, LOWER, PLAIN, NON_UNIT, size, len(rows), 1.0, upper, upper.shape[1], rows, rows.shape[1]))
+        return
     whole = size - size % 4
     for i in range(0, whole, 4):
         u0, u1, u2, u3 = upper[i], upper[i + 1], upper[i + 2], upper[i + 3]

@@ -85,13 +85,18 @@ def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: floa
 
 @inline_kernel
 def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, reach: float) -> None:
-    """Continue the line through the last two solutions. The gradient on it foretells who will enter."""
+    """Continue the line through the last two solutions. It foretells who will enter, and who will leave."""
     for j in range(len(work.beta)):
         gradient = work.gradient[j]
         work.gradient[j] += reach * (gradient - work.earlier_gradient[j])
         work.earlier_gradient[j] = gradient
+    for i in range(factor.count[0] - 1, -1, -1):
+        j = factor.members[i]
         ahead = work.beta[j] + reach * (work.beta[j] - earlier[j])
-        if factor.position[j] >= 0 and ahead * work.beta[j] > 0 and problem.lower[j] < ahead < problem.upper[j]:
+        if ahead * factor.sides[1, j] < 0:
+            work.beta[j] = work.gradient[j] = 0.0
+            remove(factor, i)
+        elif problem.lower[j] < ahead < problem.upper[j]:
             work.beta[j] = ahead
 
 

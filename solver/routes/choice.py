@@ -19,7 +19,7 @@ def choose_route(n: int, p: int, nnz: int | None, options: Options) -> RouteName
     """`nnz` is None for dense data. The boundaries are where `benchmarks/routes.py` finds the times to cross."""
     if nnz is not None:
         return "tall" if p <= 500 or (p <= 4096 and p * p <= 20 * nnz) else "sweeps"
-    if p <= 300 + 1.5 * n:
+    if p <= 450 + 1.7 * n:
         return "tall"
     if min(options.ratios) < 0.01:  # nearly every feature is in the model
         return "tall" if p <= 1000 else "sweeps"

@@ -69,8 +69,10 @@ class SweepRoute(RowRoute):
         p, inverse = self.n_features, reciprocal(np.sqrt(varies(self.summary.mean, self.summary.variance)[:-1]))
         if not self.sample.is_sparse:
             dense = self._x.values.reshape(p, -1)
-            for j in columns:
-                yield above(dense @ (self.shares * (dense[j] - self._mean[j])) * inverse * inverse[j], least)
+            for first in range(0, len(columns), 64):
+                chosen = columns[first : first + 64]
+                rows = (dense[chosen] - self._mean[chosen, None]) * self.shares * inverse[chosen, None]
+                yield from (above(products * inverse, least) for products in rows @ dense.T)
             return
         # Columns that share no row correlate only through their means, and strongly only if one mean is large.
         crowded = np.abs(self._mean) * inverse > least**0.5
