@@ -52,7 +52,8 @@ def fit(
 
 def fit_route(route: Route, penalty: Penalty, sample: Sample, folds: Folds, y_variance: float) -> Fit:
     """Everything after the data is read. `sample` supplies out-of-fold residuals, and may be a few of the rows."""
-    options, best, unconverged = route.options, None, {}
+    options, best = route.options, None
+    unconverged: dict[str, Notice] = {}
     for done, ratio in enumerate(options.ratios):
         route.control.begin(0.9 / (len(options.ratios) - done))
         candidate = _trace(route, replace(penalty, ratio=ratio), y_variance)

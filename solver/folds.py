@@ -95,7 +95,7 @@ def scramble(numbers: ArrayLike, seed: int) -> NDArray[np.uint64]:
     bits += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> 31)
+    return np.asarray(bits ^ (bits >> 31))
 
 
 def shuffled_blocks(first: int, count: int, n_blocks: int, seed: int) -> Indices:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.grid import Grid
 from solver.kernels.cholesky import append, remove, solve_backward
 from solver.routes.gram import empty_factor
@@ -43,7 +43,8 @@ class _Homotopy:
 
     def follow(self, lam: float, end: float) -> tuple[Floats, bool]:
         """The knots from `lam` down to `end`, and whether every piece between them was found and is optimal."""
-        knots, optimal, route = [], True, self._route
+        knots: list[float] = []
+        optimal, route = True, self._route
         for _ in range(MOST_KNOTS):
             route.control.check()
             members, signs, (level, slope), (drift, turn) = self._piece()
@@ -72,8 +73,9 @@ class _Homotopy:
                 knots.append(lam * (1 - _SAME))
         return np.array(knots), False
 
-    def _piece(self) -> tuple[Floats, Floats, Floats, Floats]:
-        factor, size = self._factor, self._factor.count[0]
+    def _piece(self) -> tuple[Indices, Floats, Floats, Floats]:
+        """The members, their signs, and the lines in λ that their coefficients and every gradient follow."""
+        factor, size = self._factor, self._factor.size[0]
         slots, line = factor.members[:size], factor.solved[:, :size].copy()
         for side in line:
             solve_backward(factor.upper, size, side)

@@ -35,7 +35,7 @@ class Paths:
 
     @cached_property
     def mse(self) -> Floats:
-        return self.fold_shares @ np.array([fold.held_out_mse for fold in self.folds])
+        return np.asarray(self.fold_shares @ [fold.held_out_mse for fold in self.folds])
 
     @cached_property
     def mse_se(self) -> Floats:

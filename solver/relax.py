@@ -52,6 +52,5 @@ def _refits(route: Route, fold: GramFold, penalty: Penalty, penalised: Floats) -
             support, path[:2] = start != 0, start
             problem = fold.problem(unpenalised.only(support))
             solver.trace(problem, np.zeros(3), path, route.options.tol, route.floor, control.stop)
-            control.check()
         refit[:] = path[2]
     return refits

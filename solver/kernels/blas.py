@@ -24,7 +24,7 @@ def _routine(name: str) -> Any:
         for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True):
             if isinstance(kind, types.Array):
                 pointer = context.make_array(kind)(context, builder, value).data
-            elif isinstance(kind, types.Integer) and kind.bitwidth == 64:
+            elif value.type == ir.IntType(64):
                 pointer = cgutils.alloca_once_value(builder, builder.trunc(value, ir.IntType(32)))
             else:
                 pointer = cgutils.alloca_once_value(builder, value)

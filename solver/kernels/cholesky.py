@@ -16,7 +16,7 @@ _LEAST_PIVOT = 1e-13
 class Factor(NamedTuple):
     """UᵀU = G[members, members] + diag(added), and two forward solves that follow every change to it."""
 
-    count: Indices  # one entry: the number of members
+    size: Indices  # one entry: the number of members
     members: Indices  # position → feature
     position: Indices  # feature → position, or −1
     upper: Floats  # U
@@ -75,7 +75,7 @@ def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -
     direction, which is the move that makes another member leave.
     """
     members, upper, columns = factor.members, factor.upper, factor.scratch
-    before = size = factor.count[0]
+    before = size = factor.size[0]
     for k in range(len(features)):
         row = gram[features[k]]
         for i in range(before):
@@ -103,13 +103,13 @@ def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -
     for i in range(size):
         for new in range(max(before, i), size):
             upper[i, new] = columns[new - before, i]
-    factor.count[0] = size
+    factor.size[0] = size
 
 
 @kernel
 def remove(factor: Factor, leaving: int) -> None:
     """Take out the member at position `leaving`, rotating its row into those below."""
-    upper, solved, size = factor.upper, factor.solved, factor.count[0]
+    upper, solved, size = factor.upper, factor.solved, factor.size[0]
     for i in range(leaving):
         tail = upper[i, leaving:size]
         for k in range(len(tail) - 1):
@@ -128,4 +128,4 @@ def remove(factor: Factor, leaving: int) -> None:
         solved[1, i - 1], carried1 = cosine * solved[1, i] + sine * carried1, cosine * carried1 - sine * solved[1, i]
         factor.members[i - 1] = factor.members[i]
         factor.position[factor.members[i]] = i - 1
-    factor.count[0] = size - 1
+    factor.size[0] = size - 1

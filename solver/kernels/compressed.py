@@ -99,7 +99,7 @@ def correlate(
         count += 1
     rows, values = line(by_column, j)
     for k in range(len(rows)):
-        columns, entries = line(by_row, np.int64(rows[k]))
+        columns, entries = line(by_row, int(rows[k]))
         weighted = weights[rows[k]] * values[k]
         for i in range(len(columns)):
             column = columns[i]

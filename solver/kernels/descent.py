@@ -72,7 +72,7 @@ def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: floa
     size = len(work.beta)
     for round_ in range(100 + 20 * size):
         noise = 0.0  # the rounding error of a gradient of unit spread
-        for i in range(factor.count[0]):
+        for i in range(factor.size[0]):
             noise += _EPSILON * abs(work.beta[factor.members[i]]) * work.spread[factor.members[i]]
         moved = _sweep(problem, factor, work, lam, slack, noise, size if round_ < _BULK_ROUNDS else 1, stop)
         if stop[0] or (round_ > 0 and not moved):
@@ -90,7 +90,7 @@ def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, 
         gradient = work.gradient[j]
         work.gradient[j] += reach * (gradient - work.earlier_gradient[j])
         work.earlier_gradient[j] = gradient
-    for i in range(factor.count[0] - 1, -1, -1):
+    for i in range(factor.size[0] - 1, -1, -1):
         j = factor.members[i]
         ahead = work.beta[j] + reach * (work.beta[j] - earlier[j])
         if ahead * factor.sides[1, j] < 0:
@@ -167,11 +167,11 @@ def _admit(problem: Problem, factor: Factor, work: Work, queued: int, stop: Mask
 @kernel
 def _match_members(problem: Problem, factor: Factor, work: Work, lam: float, stop: Mask) -> None:
     """Make the factor's members the free features of β."""
-    for i in range(factor.count[0] - 1, -1, -1):
+    for i in range(factor.size[0] - 1, -1, -1):
         j = factor.members[i]
         if not _is_free(problem, j, work.beta[j]) or factor.sides[1, j] * work.beta[j] < 0:
             remove(factor, i)
-    if factor.count[0] == 0:
+    if factor.size[0] == 0:
         work.ridge[0], work.ridge[1] = lam, 0.0
     queued = 0
     for j in range(len(work.beta)):
@@ -191,17 +191,17 @@ def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: floa
     """
     for _ in range(100 + 2 * len(work.beta)):
         if work.ridge[0] != lam and _has_ridge(problem, factor):
-            size = factor.count[0]
+            size = factor.size[0]
             if work.ridge[0] < lam or 12 * (work.ridge[1] + 4) > size:
                 for i in range(size):
                     factor.position[factor.members[i]] = -1
-                factor.count[0] = 0
+                factor.size[0] = 0
                 _match_members(problem, factor, work, lam, stop)
             else:
                 work.ridge[1] += 1
         _aim(problem, factor, work, lam)
         left = 0.0
-        for i in range(factor.count[0]):
+        for i in range(factor.size[0]):
             j = factor.members[i]
             left = max(left, abs((factor.added[j] - lam * problem.l2[j]) * work.step[i]))
         if (_advance(problem, factor, work, lam) and left <= goal) or stop[0]:
@@ -210,7 +210,7 @@ def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: floa
 
 @inline_kernel
 def _has_ridge(problem: Problem, factor: Factor) -> bool:
-    for i in range(factor.count[0]):  # noqa: SIM110 (Numba compiles no generator here)
+    for i in range(factor.size[0]):  # noqa: SIM110 (Numba compiles no generator here)
         if problem.l2[factor.members[i]] > 0:
             return True
     return False
@@ -219,7 +219,7 @@ def _has_ridge(problem: Problem, factor: Factor) -> bool:
 @inline_kernel
 def _aim(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
     """Set `step` to lead the members to their optimum, U⁻¹(solved₀ − λ solved₁)."""
-    size, members, beta, side = factor.count[0], factor.members, work.beta, work.gradient
+    size, members, beta, side = factor.size[0], factor.members, work.beta, work.gradient
     copy(problem.target, side)
     for j in range(len(beta)):
         if factor.position[j] < 0 and beta[j] != 0:
@@ -246,14 +246,14 @@ def _advance(problem: Problem, factor: Factor, work: Work, lam: float) -> bool:
     """Take `step` as far as signs and bounds allow. Says whether it was taken whole."""
     beta, step = work.beta, work.step
     reach, blocker, barrier = 1.0, -1, 0.0
-    for i in range(factor.count[0]):
+    for i in range(factor.size[0]):
         j = factor.members[i]
         limit = problem.upper[j] if step[i] > 0 else problem.lower[j]
         if lam * factor.sides[1, j] * step[i] < 0:
             limit = 0.0
         if step[i] != 0 and abs(limit - beta[j]) <= reach * abs(step[i]):
             reach, blocker, barrier = abs((limit - beta[j]) / step[i]), i, limit
-    for i in range(factor.count[0]):
+    for i in range(factor.size[0]):
         j = factor.members[i]
         beta[j] = min(max(beta[j] + reach * step[i], problem.lower[j]), problem.upper[j])
     if blocker >= 0:
@@ -265,7 +265,7 @@ def _advance(problem: Problem, factor: Factor, work: Work, lam: float) -> bool:
 @kernel
 def _refine(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
     """One step of iterative refinement, for tolerances near the rounding error of the factor."""
-    size = factor.count[0]
+    size = factor.size[0]
     _full_gradient(problem, work.beta, work.gradient, work.queue)
     residual = factor.scratch[:1]
     for i in range(size):
@@ -296,7 +296,7 @@ def _full_gradient(problem: Problem, beta: Floats, gradient: Floats, queue: Indi
 def _update_gradient(problem: Problem, factor: Factor, work: Work, lam: float) -> None:
     """Recompute the gradient from the members' rows of G or from the others', whichever are fewer."""
     gram, beta, gradient, queue = problem.gram, work.beta, work.gradient, work.queue
-    if 2 * factor.count[0] < len(beta):
+    if 2 * factor.size[0] < len(beta):
         _full_gradient(problem, beta, gradient, queue)
         return
     count = 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from solver.arrays import Floats, Mask
+from solver.errors import Cancelled
 from solver.kernels import descent
 from solver.kernels.certificate import certify
 from solver.kernels.cholesky import BATCH, Factor
@@ -29,7 +30,7 @@ class GramSolver:
 
     def grow(self, capacity: int) -> None:
         old, self._factor = self._factor, empty_factor(capacity)
-        for source, into in zip(old._replace(upper=old.upper[: old.count[0]]), self._factor, strict=True):
+        for source, into in zip(old._replace(upper=old.upper[: old.size[0]]), self._factor, strict=True):
             into[tuple(map(slice, source.shape))] = source
 
     def holds(self, size: int) -> Mask:
@@ -44,6 +45,8 @@ class GramSolver:
         beta, gradient, earlier_gradient, spread, step = np.empty((5, size))
         work = Work(beta, gradient, earlier_gradient, spread, step, np.empty(size, np.int64), self._ridge)
         descent.trace(problem, self._factor, work, lambdas, path, tol, floor, stop)
+        if stop[0]:
+            raise Cancelled
         violations, gains = np.empty((2, len(path) - 2))
         certify(problem, lambdas[2:], path[2:], floor, np.empty((len(gains), size)), violations, gains)
         return violations, gains

@@ -34,4 +34,4 @@ class RowRoute(Route):
         residual = target * self.y - fitted
         if self.options.fit_intercept:
             residual -= self.shares @ residual
-        return self.shares * residual
+        return np.asarray(self.shares * residual)

@@ -46,7 +46,8 @@ class WideRoute(RowRoute):
         self._screen = np.empty((n + 1, p), np.float32)
         self._panels = [slice(first, min(first + _PANEL, p)) for first in range(0, p, _PANEL)]
         described = control.map(lambda panel: self._prepare(sample, folds, options, panel), self._panels, 20.0 * n * p)
-        super().__init__(sample, folds, *np.concatenate(described, axis=1), options, control)
+        mean, variance = np.concatenate(described, axis=1)
+        super().__init__(sample, folds, mean, variance, options, control)
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Model]) -> list[Trace]:
         splits, together = list(starts), folds_in_step(len(self._shares), self.n_features)

@@ -21,7 +21,8 @@ class WideFold:
     ) -> None:
         self._working, self._screen, self._floor, self._stop = working, screen, floor, stop
         self._lambdas = np.concatenate((lambdas[:1], lambdas[:1], lambdas))  # point k is at k + 2
-        self._limits = lambdas + [entry_slack(lam, working.options.tol, floor) for lam in lambdas.tolist()]
+        # Near λ = 0 no screen could clear a feature of rounding error, so there it is allowed the solver's own slack.
+        self._limits = lambdas + (lambdas < floor) * entry_slack(0.0, working.options.tol, floor)
         self._seen: list[tuple[float, float, Singles]] = []  # the last two screened points: λ, norm, products
         self._horizon = min(np.exp(-_STRIDE / np.sqrt(working.n_rows)), 0.85)
         self.traces: list[Trace] = []
@@ -46,12 +47,22 @@ class WideFold:
         latest = zip(self._lambdas[2:][points][-2:], self._norms[-2:], products[-2:].copy(), strict=True)
         self._seen = [*self._seen, *latest][-2:]
         if cleared:
+            self._certify_outside(products[:cleared], error)
             self.traces.append(self._trace.head(cleared))
             self._working.accept(cleared)
             self.done += cleared
         if self.done < len(self._limits):
             self._renew(suspects, error, evict=cleared > 0)
         self.advance()
+
+    def _certify_outside(self, products: Singles, error: float) -> None:
+        """Where slack was allowed, count the most that a cleared feature can breach its condition."""
+        lambdas, penalty = self._lambdas[self.done + 2 :][: len(products)], self._working.penalty
+        for point in (lambdas < self._floor).nonzero()[0]:
+            pulls, row, norm = np.empty(products.shape[1]), products[point], self._norms[point]
+            forecast(self._screen, row, norm, row, 0.0, error * norm, pulls)
+            breach = np.max((pulls - lambdas[point]) * penalty.ratio * penalty.factors * self._screen.outside)
+            self._trace.violations[point] = max(self._trace.violations[point], breach / self._floor)
 
     def _reach(self) -> int:
         """How many points the next round takes."""
