@@ -81,9 +81,11 @@ def make_folds(sample: Sample, options: Options) -> Folds:
         if blocks.max() == 0:
             raise InputError("fold_ids must name at least 2 folds")
     elif options.groups is not None:
-        blocks = _by_group(_codes(options.groups, n, rows, "groups"), options)
+        groups = _codes(options.groups, n, rows, "groups")
+        blocks = by_group(np.bincount(groups), options)[groups]
     elif options.times is not None:
-        blocks = _by_time(_codes(per_row(options.times, n, "times"), n, rows, "times"), options)
+        times = _codes(per_row(options.times, n, "times"), n, rows, "times")
+        blocks = by_time(np.bincount(times), options)[times]
     else:
         blocks = shuffled_blocks(0, len(rows), fold_count(options, len(rows), "rows"), options.seed)
     return Folds.of(rows, blocks, Splits(int(blocks.max()) + 1, options.times is not None))
@@ -125,19 +127,18 @@ def _codes(labels: ArrayLike, n: int, rows: Indices, name: str) -> Indices:
     return np.unique(array, return_inverse=True)[1]
 
 
-def _by_group(groups: Indices, options: Options) -> Indices:
-    """Deal the groups, largest first and shuffled among equals, to and fro across the folds."""
-    sizes = np.bincount(groups)
+def by_group(sizes: Indices, options: Options) -> Indices:
+    """Each group's block: they are dealt largest first, and shuffled among equals, to and fro across the folds."""
     count = fold_count(options, len(sizes), "groups")
     rank = np.lexsort((np.random.default_rng(options.seed).random(len(sizes)), -sizes)).argsort() % (2 * count)
-    return np.asarray(np.minimum(rank, 2 * count - 1 - rank)[groups])
+    return np.asarray(np.minimum(rank, 2 * count - 1 - rank))
 
 
-def _by_time(times: Indices, options: Options) -> Indices:
-    """One more period than folds, of about equal rows; rows with one time stay together."""
-    ends = np.bincount(times).cumsum()
+def by_time(sizes: Indices, options: Options) -> Indices:
+    """Each distinct time's block: one more period than folds, of about equal rows."""
+    ends = sizes.cumsum()
     periods = fold_count(options, len(ends), "distinct times", spare=1) + 1
     steps = np.arange(periods - 1)
-    cuts = np.searchsorted(ends, (steps + 1) * len(times) / periods)  # the last time of each period but the last
+    cuts = np.searchsorted(ends, (steps + 1) * ends[-1] / periods)  # the last time of each period but the last
     cuts = np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - periods) + steps  # no period is empty
-    return np.searchsorted(cuts, times)
+    return np.searchsorted(cuts, np.arange(len(sizes)))
