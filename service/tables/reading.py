@@ -10,8 +10,8 @@ from service.tables.options import ReadOptions
 from service.tables.sources import Csr, Matrix, Rows, Source
 from service.tables.table import Hints, Table
 
-_TEXT_OPTIONS = ("header", "delimiter", "encoding")
-_FILE_OPTIONS = (*_TEXT_OPTIONS, "sheet")
+TEXT_OPTIONS = ("header", "delimiter", "encoding")
+_FILE_OPTIONS = (*TEXT_OPTIONS, "sheet")
 _FORMATS = "upload CSV or other delimited text, xlsx, Parquet, Arrow or libsvm"
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -30,7 +30,7 @@ _MARKUP = re.compile(rb"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 def read(source: Source, options: ReadOptions, hints: Hints, limits: Limits) -> Table:
     """Read a table that has at least one row."""
     if isinstance(source, Rows | Matrix | Csr):
-        _refuse_options(options, "JSON")
+        refuse_options(options, "JSON")
         table = json_rows.read(source, hints, limits)
     else:
         table = _read_file(packing.gunzipped(source.content, limits), options, hints, limits)
@@ -41,10 +41,10 @@ def read(source: Source, options: ReadOptions, hints: Hints, limits: Limits) -> 
 
 def _read_file(content: bytes, options: ReadOptions, hints: Hints, limits: Limits) -> Table:
     if name := columnar.format_of(content):
-        _refuse_options(options, name)
+        refuse_options(options, name)
         return columnar.read(content, name, hints, limits)
     if content.startswith(b"PK\x03\x04"):
-        _refuse_options(options, "a workbook", "header", "sheet")
+        refuse_options(options, "a workbook", "header", "sheet")
         return workbook.read(content, options, hints, limits)
     for magic, description in _UNREAD.items():
         if content.startswith(magic):
@@ -55,13 +55,14 @@ def _read_file(content: bytes, options: ReadOptions, hints: Hints, limits: Limit
     if _MARKUP.match(text):
         raise TableError(f"file is HTML or XML; {_FORMATS}")
     if options.delimiter is None and libsvm.recognises(text):
-        _refuse_options(options, "a libsvm file", "encoding")
+        refuse_options(options, "a libsvm file", "encoding")
         return libsvm.read(text, hints, limits)
-    _refuse_options(options, "a text file", *_TEXT_OPTIONS)
+    refuse_options(options, "a text file", *TEXT_OPTIONS)
     return delimited.read(text, detect_layout(text, options, hints, limits), limits).warned(*warnings)
 
 
-def _refuse_options(options: ReadOptions, what: str, *used: str) -> None:
+def refuse_options(options: ReadOptions, what: str, *used: str) -> None:
+    """Refuse the options for files that `what` has no use for."""
     for option in _FILE_OPTIONS:
         if option not in used and getattr(options, option) is not None:
             raise TableError(f"`{option}` does not apply to {what}; leave it out")

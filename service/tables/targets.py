@@ -1,6 +1,6 @@
 """The target and weights of a table's rows, and which rows they leave to count."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,9 @@ class Targets:
     kept: Mask  # by row of the table that was given
     y: Floats
     weights: Floats | None
-    warnings: tuple[Notice, ...]
+    without_target: int
+    without_weight: int
+    warnings: tuple[Notice, ...] = ()
 
 
 def targets(
@@ -32,6 +34,19 @@ def targets(
     drop_unweighted: bool = False,
 ) -> Targets:
     """`target` and `weights` are each a column's name or one number per row."""
+    counted = counted_rows(table, notation, target, weights, drop_unweighted)
+    name = target if isinstance(target, str) else None
+    return replace(counted, warnings=uncounted(name, len(counted.y), counted.without_target, counted.without_weight))
+
+
+def counted_rows(
+    table: Table,
+    notation: Notation,
+    target: str | ArrayLike | None,
+    weights: str | ArrayLike | None,
+    drop_unweighted: bool,
+) -> Targets:
+    """As `targets`, for a table that may be one chunk of many: no row need count, and nothing is reported yet."""
     if table.labels is not None:
         if target is not None:
             raise TableError("a libsvm file carries its own target, so `target` and `y` cannot be given")
@@ -41,25 +56,32 @@ def targets(
     row_weights = None if weights is None else _weights(table, notation, weights, drop_unweighted)
     kept = np.ones(table.n_rows, np.bool_) if row_weights is None else row_weights > 0
     if not kept.any():
-        raise TableError("weights: no row has a weight above 0")
-    if isinstance(target, str):
+        y = np.empty(0)
+    elif isinstance(target, str):
         y = numbers_of(table.keep(kept), target, notation)
     else:
         y = per_row(table, target, "y")[kept]
         y[np.isin(y, notation.missing.numbers)] = np.nan
     there = ~np.isnan(y)
-    what = f"target {quoted(target)}" if isinstance(target, str) else "y"
-    if not there.any():
-        raise TableError(f"{what} is missing in every row")
-    warnings = []
-    if not there.all():
-        warnings.append(Notice("missing_target", f"Left out {rows(np.sum(~there))} in which {what} is missing."))
-    if row_weights is not None and (unweighted := np.isnan(row_weights).sum()):
-        warnings.append(Notice("dropped_rows", f"Left out {rows(unweighted)} without a weight."))
     kept[kept] = there
-    return Targets(
-        table.keep(kept), kept, y[there], None if row_weights is None else row_weights[kept], tuple(warnings)
-    )
+    unweighted = 0 if row_weights is None else int(np.isnan(row_weights).sum())
+    kept_weights = None if row_weights is None else row_weights[kept]
+    return Targets(table.keep(kept), kept, y[there], kept_weights, int(np.sum(~there)), unweighted)
+
+
+def uncounted(target: str | None, n_counted: int, without_target: int, without_weight: int) -> tuple[Notice, ...]:
+    """The warnings about the rows that do not count; a refusal if none does."""
+    what = "y" if target is None else f"target {quoted(target)}"
+    if not n_counted:
+        raise TableError(
+            f"{what} is missing in every row" if without_target else "weights: no row has a weight above 0"
+        )
+    warnings = []
+    if without_target:
+        warnings.append(Notice("missing_target", f"Left out {rows(without_target)} in which {what} is missing."))
+    if without_weight:
+        warnings.append(Notice("dropped_rows", f"Left out {rows(without_weight)} without a weight."))
+    return tuple(warnings)
 
 
 def rows(count: int) -> str:

@@ -83,7 +83,10 @@ def training_set(
     target, weight = roles.special.get("target", y), roles.special.get("weight_column", weights)
     counted = targets(table, notation, target, weight, drop_unweighted=policy == "drop")
     cells = interpret(counted.table, roles.features, notation)
-    per_row, gaps = _per_row_columns(counted.table, roles, notation)
+    columns, gaps = per_row_columns(counted.table, roles, notation)
+    per_row: dict[str, NDArray[Any]] = {
+        option: column.ranks() if isinstance(column, Category) else column for option, column in columns.items()
+    }
     per_row |= {"y": counted.y} | ({} if counted.weights is None else {"weights": counted.weights})
     if fold_ids is not None:
         per_row["fold_column"] = _fold_ids(table, fold_ids)[counted.kept]
@@ -93,7 +96,8 @@ def training_set(
     if policy != "impute":
         gaps |= {name: found for name, found in cells.missing().items() if name not in unused}
     if gaps:
-        complete, notice = _complete_rows(counted.table, gaps, refuse=policy != "drop")
+        complete = complete_rows(counted.table, gaps, refuse=policy != "drop")
+        notice = incomplete({name: len(found) for name, found in gaps.items()}, len(complete), int(complete.sum()))
         cells, per_row = cells.keep(complete), {name: values[complete] for name, values in per_row.items()}
         summary, warnings = summarise(cells, per_row.get("weights")), [*warnings, *notice]
 
@@ -111,12 +115,17 @@ def training_set(
     )
 
 
-def left_out(summary: Summary, categorical: Collection[str]) -> tuple[set[str], list[Notice]]:
-    """The columns that cannot give a feature, and the warnings that say so."""
-    identifiers, empty = summary.identifiers(categorical), summary.empty()
+def left_out(
+    summary: Summary, categorical: Collection[str], known: Mapping[str, int] | None = None
+) -> tuple[set[str], list[Notice]]:
+    """The columns that cannot give a feature, and the warnings. `known` counts the values of further identifiers."""
+    identifiers = {name: len(summary.levels[name].rows) for name in summary.identifiers(categorical)} | {
+        **(known or {})
+    }
+    empty = summary.empty()
     lead = "These columns were left out as identifiers; name one in `categorical` to keep it (distinct values)"
     return {*identifiers, *empty}, [
-        *notices.about_columns("identifier", lead, identifiers, [len(summary.levels[at].rows) for at in identifiers]),
+        *notices.about_columns("identifier", lead, list(identifiers), list(identifiers.values())),
         *notices.about_columns("empty_column", "These columns have no values and were left out", empty),
     ]
 
@@ -169,11 +178,11 @@ def per_feature(inputs: Inputs, option: str, values: Mapping[str, float] | None,
     return spread
 
 
-def _per_row_columns(
+def per_row_columns(
     table: Table, roles: Roles, notation: Notation
-) -> tuple[dict[str, NDArray[Any]], dict[str, Indices]]:
+) -> tuple[dict[str, Floats | Category], dict[str, Indices]]:
     """Offsets, folds, groups and times by option; and by column, the rows in which one is missing."""
-    values: dict[str, NDArray[Any]] = {}
+    values: dict[str, Floats | Category] = {}
     gaps = {}
     for option, kind in _PER_ROW.items():
         if (name := roles.special.get(option)) is None:
@@ -182,7 +191,7 @@ def _per_row_columns(
         if isinstance(column, Category) and kind is None:
             cells = listed([level for level in column.levels if level is not None])
             raise TableError(f"{option}: {quoted(name)} must hold numbers or dates, not {cells}")
-        values[option] = column.ranks() if isinstance(column, Category) else column
+        values[option] = column
         if (missing := column.missing() if isinstance(column, Category) else np.isnan(column)).any():
             gaps[name] = np.flatnonzero(missing)
     return values, gaps
@@ -196,8 +205,8 @@ def _fold_ids(table: Table, fold_ids: ArrayLike) -> Indices:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _complete_rows(table: Table, gaps: Mapping[str, Indices], refuse: bool) -> tuple[Mask, list[Notice]]:
-    """The rows without a gap, and a warning about the others."""
+def complete_rows(table: Table, gaps: Mapping[str, Indices], refuse: bool) -> Mask:
+    """The rows without a gap."""
     if refuse:
         name, found = next(iter(gaps.items()))
         raise TableError(
@@ -205,9 +214,14 @@ def _complete_rows(table: Table, gaps: Mapping[str, Indices], refuse: bool) -> t
         )
     complete = np.ones(table.n_rows, np.bool_)
     complete[np.concatenate(list(gaps.values()))] = False
-    names = sorted(gaps, key=lambda name: -len(gaps[name]))
-    counts = [len(gaps[name]) for name in names]
-    if not complete.any():
+    return complete
+
+
+def incomplete(gaps: Mapping[str, int], n_rows: int, n_complete: int) -> list[Notice]:
+    """The warning about the rows dropped for their gaps, which are counted by column; a refusal if none is left."""
+    names = sorted(gaps, key=lambda name: (-gaps[name], name))
+    counts = [gaps[name] for name in names]
+    if not n_complete:
         raise TableError(f"missing=drop leaves no row; the columns with missing cells are {listed(names, counts)}")
-    lead = f"Left out {rows(int(np.sum(~complete)))} with missing values, in these columns (cells)"
-    return complete, notices.about_columns("dropped_rows", lead, names, counts)
+    lead = f"Left out {rows(n_rows - n_complete)} with missing values, in these columns (cells)"
+    return notices.about_columns("dropped_rows", lead, names, counts)

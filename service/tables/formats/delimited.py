@@ -63,7 +63,7 @@ def _read_even(text: bytes, layout: Layout, limits: Limits, lines: Sequence[int]
         return None
     limits.check_shape(n_lines if lines is None else len(lines), width)
     for table in _attempts(text, layout):
-        first = layout.skipped_lines + 1
+        first = layout.lines_before + layout.skipped_lines + 1
         table = replace(table, lines=lines or range(first, first + table.n_rows), line_word="line")
         if filled(table, width - 1).all():  # so no row is blank or short
             return table
@@ -145,7 +145,7 @@ def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[in
     target = io.TextIOWrapper(packed := io.BytesIO(), encoding="utf-8", newline="")
     target.write("\n")
     writer = csv.writer(target, delimiter=";", lineterminator="\r\n")
-    width, line = layout.width, layout.skipped_lines + 1
+    width, line = layout.width, layout.lines_before + layout.skipped_lines + 1
     lines: list[int] = []
     least = width if layout.names is None else max((at + 1 for at, name in enumerate(layout.names) if name), default=0)
     try:
@@ -161,7 +161,7 @@ def _evened(text: bytes, layout: Layout, limits: Limits) -> tuple[bytes, list[in
                 writer.writerow(record[:width] + [""] * (width - len(record)))
                 lines.append(line)
                 limits.check_shape(len(lines), width)
-            line = layout.skipped_lines + end + 1
+            line = layout.lines_before + layout.skipped_lines + end + 1
     except csv.Error:
         pass
     raise TableError(f"line {line} has a quote that is never closed, or a cell that is far too long")

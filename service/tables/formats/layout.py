@@ -50,6 +50,7 @@ class Layout:
     text_slots: frozenset[int]  # the columns that do not begin with plain numbers
     shows_missing: bool  # the first lines have a cell such as NA
     warnings: tuple[Notice, ...]
+    lines_before: int = 0  # in the file, where the text is a later part of it
 
 
 def records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
