@@ -1,0 +1,107 @@
+"""Fitting rows that come a chunk at a time. Each chunk becomes a `Digest`; digests merge, and the last is fitted."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solver.arrays import Floats, Indices
+from solver.control import Control
+from solver.fitting import fit_route
+from solver.fold_moments import FoldMoments, reader
+from solver.folds import Folds, Splits, scramble
+from solver.moments import Moments, merge
+from solver.options import Options
+from solver.penalty import Penalty
+from solver.residuals import MOST_ROWS
+from solver.results import Fit
+from solver.routes.tall import TallRoute
+from solver.sample import Sample, check_sample, check_variances
+from solver.scaling import varies
+
+_EXPECTED_ROWS = 1.25 * MOST_ROWS  # drawn by chance, so that the odds of fewer than MOST_ROWS are nil
+
+
+class Chunk(NamedTuple):
+    """Some consecutive rows, each of positive weight."""
+
+    first: int  # how many rows come before
+    x: Any
+    y: Floats
+    blocks: Indices
+    weights: Floats | None = None
+    offset: Floats | None = None
+
+
+class _Drawn(NamedTuple):
+    """Rows kept for the residual quantiles."""
+
+    lots: Floats  # in [0, 1); the rows with the least are used
+    x: Floats
+    y: Floats
+    weights: Floats
+    blocks: Indices
+
+
+@dataclass(eq=False)
+class Digest:
+    """All that a fit needs of some rows. Its size does not grow with their number."""
+
+    blocks: dict[int, Moments] = field(default_factory=dict)
+    target: list[Moments] = field(default_factory=list)  # one, of y before the offset, if there is an offset
+    drawn: list[_Drawn] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, chunk: Chunk, n_rows: int, seed: int, control: Control) -> "Digest":
+        """Digest one chunk of data that has `n_rows` in all."""
+        sample = check_sample(chunk.x, chunk.y, chunk.weights, chunk.offset)
+        folds = Folds.of(sample.rows, chunk.blocks, Splits(int(chunk.blocks.max()) + 1))
+        present = np.flatnonzero(np.diff(folds.edges)).tolist()
+        with np.errstate(all="ignore"):  # `fit` names whatever is not finite
+            parts = reader(sample)(folds.order, np.unique(folds.edges), control)
+            target = []
+            if chunk.offset is not None:
+                alone = check_sample(chunk.y[:, None], chunk.y, chunk.weights)
+                target = reader(alone)(alone.rows, folds.edges[[0, -1]], control)
+        return cls(dict(zip(present, parts, strict=True)), target, _draw(chunk, sample, n_rows, seed))
+
+    def absorb(self, later: "Digest") -> None:
+        """Take in the rows of another digest. The same digests in the same order give the same digits."""
+        with np.errstate(all="ignore"):
+            for block, part in later.blocks.items():
+                self.blocks[block] = merge([self.blocks[block], part]) if block in self.blocks else part
+            if later.target:
+                self.target = [merge([*self.target, *later.target])]
+        self.drawn += later.drawn
+
+    def fit(self, options: Options, control: Control, forward: bool = False) -> Fit:
+        """Fit every row absorbed. The blocks are the folds; going `forward`, each is tested on the earlier ones."""
+        numbers = sorted(self.blocks)
+        splits = Splits(len(numbers), forward)
+        sample, folds = self._sample(numbers, splits)
+        penalty = Penalty.of(options, sample.x.shape[1])
+        with control.running():
+            with np.errstate(all="ignore"):
+                route = TallRoute(FoldMoments([self.blocks[block] for block in numbers], splits), options, control)
+            check_variances(sample, route.summary.mean, route.summary.variance, options)
+            target = self.target[0] if self.target else route.moments.whole
+            y_variance = varies(target.origin + target.mean, target.variances)[-1]
+            return fit_route(route, penalty, sample, folds, float(y_variance))
+
+    def _sample(self, numbers: list[int], splits: Splits) -> tuple[Sample, Folds]:
+        drawn = _Drawn(*map(np.concatenate, zip(*self.drawn, strict=True)))
+        rows = np.sort(drawn.lots.argsort(kind="stable")[:MOST_ROWS])
+        sample = check_sample(drawn.x, drawn.y, drawn.weights)
+        return sample, Folds.of(rows, np.searchsorted(numbers, drawn.blocks[rows]), splits)
+
+
+def digest_bytes(p: int, n_blocks: int) -> int:
+    """The size of a digest's moments."""
+    return 8 * n_blocks * (p + 2) ** 2
+
+
+def _draw(chunk: Chunk, sample: Sample, n_rows: int, seed: int) -> list[_Drawn]:
+    lots = (scramble(~(chunk.first + sample.rows), seed) >> 11) / 2**53  # negated, to owe nothing to the folds
+    rows = np.flatnonzero(lots < _EXPECTED_ROWS / n_rows)
+    x = sample.x[rows].toarray() if sample.is_sparse else sample.x[rows]
+    return [_Drawn(lots[rows], x, sample.y[rows], sample.weights[rows], chunk.blocks[rows])] if len(rows) else []
