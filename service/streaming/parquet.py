@@ -1,0 +1,84 @@
+"""A Parquet file in pieces of whole row groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from service.streaming.storage import File
+from service.tables import Limits, TableError
+from service.tables.formats.columnar import from_frame
+from service.tables.table import Hints, Table, tidy
+
+_PIECE_CELLS = 10_000_000  # work enough to outweigh a task's cost on a cluster
+_CHUNK_CELLS = 2_000_000
+_LEAST_CHUNK_ROWS = 4096  # or merging a wide chunk's moments would cost more than computing them
+_BUFFER_BYTES = 32 << 20  # over all columns; so that a huge row group is never held whole
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """Consecutive row groups of one file."""
+
+    file: File
+    groups: range
+    rows_before: int
+    n_rows: int
+
+    def tables(self, hints: Hints) -> Iterator[Table]:
+        """The rows, a chunk at a time."""
+        metadata, first = _metadata(self.file), self.rows_before + 1
+        width = metadata.num_columns
+        with self.file.open() as opened:
+            reader = pq.ParquetFile(
+                opened,
+                metadata=metadata,
+                pre_buffer=False,
+                buffer_size=max(_BUFFER_BYTES // width, 1 << 16),
+                page_checksum_verification=True,
+            )
+            size = max(_CHUNK_CELLS // width, _LEAST_CHUNK_ROWS)
+            for batch in reader.iter_batches(size, self.groups, use_threads=False):
+                table = from_frame(_frame(batch), hints, Limits())
+                yield replace(table, lines=range(first, first := first + table.n_rows))
+            if first != self.rows_before + 1 + self.n_rows:
+                raise TableError("file is damaged: it holds fewer rows than it declares")
+
+
+def describe(file: File) -> tuple[list[RowGroups], dict[str, str]]:
+    """The file's pieces, and what its schema says that each column holds."""
+    metadata, pieces = _metadata(file), []
+    start = before = n_rows = 0
+    for group in range(metadata.num_row_groups):
+        n_rows += metadata.row_group(group).num_rows
+        if n_rows * metadata.num_columns >= _PIECE_CELLS or (n_rows and group == metadata.num_row_groups - 1):
+            pieces.append(RowGroups(file, range(start, group + 1), before, n_rows))
+            start, before, n_rows = group + 1, before + n_rows, 0
+    with file.blamed():
+        schema = _frame(metadata.schema.to_arrow_schema().empty_table()).schema
+    return pieces, {tidy(name): _contents(dtype) for name, dtype in schema.items() if dtype != pl.Null}
+
+
+@lru_cache(maxsize=4)
+def _metadata(file: File) -> Any:
+    """Kept, as the footer of a file with thousands of row groups takes longer to read than one of them."""
+    with file.open() as opened:
+        return pq.read_metadata(opened)
+
+
+def _frame(data: Any) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(data)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise TableError(f"file has columns that cannot be read ({str(error)[:200]})") from None
+
+
+def _contents(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "numbers"
+    if dtype in (pl.Date, pl.Datetime):
+        return "dates"
+    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else f"{dtype.base_type()} values"

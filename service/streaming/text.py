@@ -1,0 +1,158 @@
+"""A CSV file in pieces of whole rows.
+
+A line feed ends a row if an even number of quotes comes before it. So that workers can share one large file, each
+`scan`s a block for its last row's end in both cases, and `cut` then picks between the two, block after block.
+"""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from service.streaming.storage import File
+from service.tables import Limits, ReadOptions, TableError
+from service.tables.formats import delimited
+from service.tables.formats.layout import Layout, detect_layout
+from service.tables.formats.packing import utf8
+from service.tables.naming import with_names
+from service.tables.table import Hints, Table, default_names
+
+GZIP = b"\x1f\x8b"
+_BLOCK_BYTES = 16 << 20
+_HEAD_BYTES = 1 << 20
+_LONGEST_CELL_LINES = 1000  # a quote still open after more lines than this is taken for a stray one
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Consecutive lines of one file. A gzip file can be read only from its start, so it is a single piece."""
+
+    file: File
+    layout: Layout
+    encoding: str | None
+    gzipped: bool
+    span: range  # of bytes
+    n_rows: int = 0  # if each line is a row; 0 in a gzip file
+
+    @property
+    def whole(self) -> bool:
+        """Whether the piece's one chunk is all of its file."""
+        return not self.gzipped and len(self.span) == self.file.size
+
+    def tables(self, hints: Hints) -> Iterator[Table]:
+        """The rows, a chunk at a time."""
+        labels = hints.text_slots(self.layout.names or default_names(self.layout.width))
+        layout = replace(self.layout, text_slots=self.layout.text_slots | labels)
+        with self.file.open() as opened:
+            if not self.gzipped:
+                yield _table(opened.read_at(len(self.span), self.span.start), layout, self.encoding)
+                return
+            for content in _unpacked(opened):
+                yield _table(content, layout, self.encoding)
+                layout = _after(layout, layout.lines_before + content.count(b"\n"))
+
+
+class RowEnd(NamedTuple):
+    """The last end of a row in a block."""
+
+    offset: int  # from the block's start
+    lines: int  # that end in the block, up to there
+    open_after: bool  # whether the block ends inside quotes
+
+
+class Scan(NamedTuple):
+    """One block."""
+
+    span: range
+    lines: int
+    ends: tuple[RowEnd, RowEnd]  # if it begins outside quotes, and if inside
+
+
+def describe(file: File, gzipped: bool, options: ReadOptions, hints: Hints) -> Lines:
+    """The whole file as one piece, laid out as its first lines show."""
+    with file.open() as opened:
+        head = (pa.CompressedInputStream(opened, "gzip") if gzipped else opened).read(_HEAD_BYTES)
+        if len(head) == _HEAD_BYTES:
+            head = head[: _row_end(head, False).offset]
+        layout = detect_layout(_decoded(head, options.encoding), options, hints, Limits())
+        with_names(Table(np.empty((0, layout.width))), layout.names)  # refuses repeated names
+    return Lines(file, layout, options.encoding, gzipped, range(file.size))
+
+
+def blocks(whole: Lines) -> list[range]:
+    """The spans to scan."""
+    return [] if whole.gzipped else [whole.span[at : at + _BLOCK_BYTES] for at in whole.span[::_BLOCK_BYTES]]
+
+
+def scan(file: File, span: range) -> Scan:
+    """Count a block's lines, and find where it can be cut."""
+    with file.open() as opened:
+        content = opened.read_at(len(span), span.start)
+        lines = content.count(b"\n")
+        if span.stop == file.size:
+            end = RowEnd(len(span), lines + (not content.endswith(b"\n")), False)
+            return Scan(span, lines, (end, end))
+        return Scan(span, lines, (_row_end(content, False, lines), _row_end(content, True, lines)))
+
+
+def cut(whole: Lines, scans: Iterable[Scan]) -> list[Lines]:
+    """A piece for each block."""
+    pieces, layout = [], whole.layout
+    start, lines, inside = 0, 0, False
+    for block in scans:
+        end = block.ends[inside]
+        stop, lines_to_stop = block.span.start + end.offset, lines + end.lines
+        n_rows = lines_to_stop - layout.lines_before - layout.skipped_lines
+        pieces.append(replace(whole, layout=layout, span=range(start, stop), n_rows=n_rows))
+        start, lines, inside, layout = stop, lines + block.lines, end.open_after, _after(layout, lines_to_stop)
+    return pieces or [whole]
+
+
+def _row_end(content: bytes, begins_inside: bool, lines: int = 0) -> RowEnd:
+    last = content.rfind(b"\n")
+    if last < 0:
+        raise TableError("file has a line of over a megabyte, or lines that do not end in a line feed")
+    open_after = inside = begins_inside ^ (b'"' in content and content.count(b'"') % 2 == 1)
+    after = len(content)
+    for back in range(_LONGEST_CELL_LINES):
+        if (at := content.rfind(b"\n", 0, after)) < 0:
+            break
+        inside ^= content.count(b'"', at, after) % 2 == 1
+        if not inside:
+            return RowEnd(at + 1, lines - back, open_after)
+        after = at
+    return RowEnd(last + 1, lines, content.count(b'"', last) % 2 == 1)
+
+
+def _unpacked(opened: Any) -> Iterator[bytes]:
+    stream, content = pa.CompressedInputStream(opened, "gzip"), b""
+    while more := stream.read(_BLOCK_BYTES):
+        content += more
+        end = _row_end(content, False).offset if len(more) == _BLOCK_BYTES else len(content)
+        yield content[:end]
+        content = content[end:]
+    if content:
+        yield content
+
+
+def _after(layout: Layout, lines: int) -> Layout:
+    """The layout of what follows the file's first `lines` lines."""
+    return replace(layout, skipped_lines=0, skipped_bytes=0, lines_before=lines, warnings=())
+
+
+def _table(content: bytes, layout: Layout, encoding: str | None) -> Table:
+    text = _decoded(content, encoding)
+    if layout.lines_before:  # the reader looks for a line feed before each row
+        text = b"\n" + text
+        layout = replace(layout, skipped_lines=1, skipped_bytes=1, lines_before=layout.lines_before - 1)
+    return delimited.read(text, layout, Limits())
+
+
+def _decoded(content: bytes, encoding: str | None) -> bytes:
+    """No encoding is guessed, for each chunk might guess another."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]:
+        raise TableError("file is neither Parquet nor CSV that can be streamed, which UTF-16 cannot; save it as UTF-8")
+    return utf8(content, None if encoding is None and content.isascii() else encoding or "utf-8")[0]
