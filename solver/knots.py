@@ -95,7 +95,7 @@ class _Homotopy:
             self._gram[slot, : slot + 1] = self._gram[: slot + 1, slot] = self._rows[slot, self._features[: slot + 1]]
         slot = self._slots[feature]
         factor.sides[:, slot] = route.empty_gradient[feature], sign * self._factors[feature]
-        append(factor, self._gram, np.array([slot]), False)
+        append(factor, self._gram, np.array([slot]), False, False)
         self._outside[feature] = False
         if factor.position[slot] < 0:
             self._dependent.append(feature)

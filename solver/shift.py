@@ -44,8 +44,12 @@ class Shifted:
 
     @cached_property
     def by_length(self) -> tuple[Indices, Compressed]:
-        """The columns from the shortest up, which lets the processor predict where each ends, and their order."""
-        order = np.diff(self.by_column.indptr).argsort(kind="stable")
+        """The order of the columns that have entries, and those columns.
+
+        They go from the shortest up, which lets the processor predict where each ends.
+        """
+        lengths = np.diff(self.by_column.indptr)
+        order = lengths.argsort(kind="stable")[np.count_nonzero(lengths == 0) :]
         return order, _compressed(self._matrix.tocsc()[:, order]) if self._sample.is_sparse else self.by_column
 
     @cached_property

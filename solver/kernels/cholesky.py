@@ -10,7 +10,7 @@ from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
 
 BATCH = 128  # features appended in one pass over the factor
 DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the members
-_LEAST_PIVOT = 1e-13
+_ROUNDING = 4e-15  # in an entry of G, relative to the diagonal, with a margin
 
 
 class Factor(NamedTuple):
@@ -23,7 +23,7 @@ class Factor(NamedTuple):
     added: Floats  # by feature
     sides: Floats  # 2 × features: right-hand sides
     solved: Floats  # 2 × positions: U⁻ᵀ sides
-    scratch: Floats  # BATCH × positions
+    scratch: Floats  # (BATCH + 1) × positions
 
 
 @kernel
@@ -68,11 +68,11 @@ def solve_backward(upper: Floats, size: int, x: Floats) -> None:
 
 
 @kernel
-def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -> None:
+def append(factor: Factor, gram: Floats, features: Indices, lead: bool, force: bool) -> None:
     """Append up to BATCH features, whose `added` and `sides` are set. Those that depend on the members stay out.
 
-    With `force_first` the first enters regardless, on a tiny pivot. The next solve then runs far along the null
-    direction, which is the move that makes another member leave.
+    With `lead`, the first enters if its pivot is more than rounding error, and with `force` even if it is not. The
+    next solve then runs far along the null direction, which is the move that makes another member leave.
     """
     members, upper, columns = factor.members, factor.upper, factor.scratch
     before = size = factor.size[0]
@@ -87,9 +87,12 @@ def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -
             column[i] = (gram[j, members[i]] - dot(column[:i], columns[i - before])) / columns[i - before, i]
         pivot = gram[j, j] + factor.added[j] - dot(column[:size], column)
         if pivot <= DEPENDENT * gram[j, j]:
-            if k > 0 or not force_first:
+            if k > 0 or not lead:
                 continue
-            raised = max(abs(pivot), _LEAST_PIVOT * gram[j, j])
+            error = _pivot_error(factor, gram, j, column)
+            if pivot < error and not force:
+                continue
+            raised = max(abs(pivot), error)
             factor.added[j] += raised - pivot
             pivot = raised
         column[size] = math.sqrt(pivot)
@@ -104,6 +107,18 @@ def append(factor: Factor, gram: Floats, features: Indices, force_first: bool) -
         for new in range(max(before, i), size):
             upper[i, new] = columns[new - before, i]
     factor.size[0] = size
+
+
+@kernel
+def _pivot_error(factor: Factor, gram: Floats, j: int, column: Floats) -> float:
+    """The rounding error in j's pivot. It grows with the multiples of the members that make up column j."""
+    size, multiples = factor.size[0], factor.scratch[BATCH]
+    copy(column, multiples[:size])
+    solve_backward(factor.upper, size, multiples)
+    total = gram[j, j]
+    for i in range(size):
+        total += multiples[i] ** 2 * gram[factor.members[i], factor.members[i]]
+    return float(_ROUNDING * total)
 
 
 @kernel

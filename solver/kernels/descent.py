@@ -74,13 +74,24 @@ def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: floa
         noise = 0.0  # the rounding error of a gradient of unit spread
         for i in range(factor.size[0]):
             noise += _EPSILON * abs(work.beta[factor.members[i]]) * work.spread[factor.members[i]]
-        moved = _sweep(problem, factor, work, lam, slack, noise, size if round_ < _BULK_ROUNDS else 1, stop)
-        if stop[0] or (round_ > 0 and not moved):
+        moved = _sweep(problem, factor, work, lam, slack, noise, size if round_ < _BULK_ROUNDS else 1)
+        refused = moved > 0 and not _admit(problem, factor, work, moved, lam, stop)
+        if stop[0] or (round_ > 0 and moved == 0):
             return
+        members, leader = factor.size[0], work.queue[0]
+        forced = (
+            moved > 0 and factor.position[leader] >= 0 and factor.added[leader] > work.ridge[0] * problem.l2[leader]
+        )
         _finish(problem, factor, work, lam, goal, stop)
+        if forced and factor.size[0] == members and factor.position[leader] >= 0:  # it displaced nobody: undo it
+            work.beta[leader], refused = 0.0, True
+            remove(factor, factor.position[leader])
+            _finish(problem, factor, work, lam, goal, stop)
         if goal < 1e3 * noise:
             _refine(problem, factor, work, lam)
         _update_gradient(problem, factor, work, lam)
+        if refused and round_ >= _BULK_ROUNDS:  # what is left to gain is below the precision of G
+            return
 
 
 @inline_kernel
@@ -101,10 +112,8 @@ def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, 
 
 
 @inline_kernel
-def _sweep(
-    problem: Problem, factor: Factor, work: Work, lam: float, slack: float, noise: float, limit: int, stop: Mask
-) -> bool:
-    """Soft-threshold up to `limit` non-members, the worst breach first, and admit them. Says whether any moved."""
+def _sweep(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, noise: float, limit: int) -> int:
+    """Soft-threshold up to `limit` non-members, the worst breach first. Returns how many; they head the queue."""
     beta, gradient, queue = work.beta, work.gradient, work.queue
     waiting = 0
     for j in range(len(beta)):
@@ -132,9 +141,7 @@ def _sweep(
         value = minimiser(pull, curvature, lam * problem.l1[j], problem.lower[j], problem.upper[j])
         subtract(gradient, value - beta[j], problem.gram[j])
         beta[j] = value
-    if moved:
-        _admit(problem, factor, work, moved, stop)
-    return moved > 0
+    return moved
 
 
 @inline_kernel
@@ -143,8 +150,11 @@ def _is_free(problem: Problem, j: int, value: float) -> bool:
 
 
 @kernel
-def _admit(problem: Problem, factor: Factor, work: Work, queued: int, stop: Mask) -> None:
-    """Make members of the queued features that are free. A dependent one goes back to rest, unless it is the first."""
+def _admit(problem: Problem, factor: Factor, work: Work, queued: int, lam: float, stop: Mask) -> bool:
+    """Make members of the queued features that are free. Any that stay out go back to rest; False if the first does.
+
+    Without a penalty a dependent feature has nothing to gain by displacing a member, so none is forced in.
+    """
     count = 0
     for k in range(queued):
         j = work.queue[k]
@@ -156,12 +166,13 @@ def _admit(problem: Problem, factor: Factor, work: Work, queued: int, stop: Mask
             count += 1
     for first in range(0, count, BATCH):
         if not stop[0]:
-            append(factor, problem.gram, work.queue[first : min(first + BATCH, count)], first == 0)
+            append(factor, problem.gram, work.queue[first : min(first + BATCH, count)], first == 0, lam > 0)
     for k in range(count):
         j = work.queue[k]
         if factor.position[j] < 0:
             bound = problem.upper[j] if work.beta[j] > 0 else problem.lower[j]
             work.beta[j] = bound if abs(bound - work.beta[j]) < abs(work.beta[j]) else 0.0
+    return bool(count == 0 or factor.position[work.queue[0]] >= 0)
 
 
 @kernel
@@ -178,10 +189,10 @@ def _match_members(problem: Problem, factor: Factor, work: Work, lam: float, sto
         if factor.position[j] < 0:
             work.queue[queued] = j
             queued += 1
-    _admit(problem, factor, work, queued, stop)
+    _admit(problem, factor, work, queued, lam, stop)
 
 
-@inline_kernel
+@kernel
 def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: float, stop: Mask) -> None:
     """Minimise over the members, dropping each that meets zero or a bound on the way.
 
@@ -203,7 +214,7 @@ def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: floa
         left = 0.0
         for i in range(factor.size[0]):
             j = factor.members[i]
-            left = max(left, abs((factor.added[j] - lam * problem.l2[j]) * work.step[i]))
+            left = max(left, abs((work.ridge[0] - lam) * problem.l2[j] * work.step[i]))
         if (_advance(problem, factor, work, lam) and left <= goal) or stop[0]:
             return
 

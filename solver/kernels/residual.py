@@ -11,7 +11,7 @@ from solver.arrays import Floats
 from solver.kernels.compressed import Compressed, line_dot, line_subtract
 from solver.kernels.coordinate import breach
 from solver.kernels.jit import inline_kernel, kernel
-from solver.kernels.vectors import copy, dot
+from solver.kernels.vectors import copy, dot, weighted_squares
 
 
 class Columns(NamedTuple):
@@ -75,3 +75,12 @@ def measure(problem: Columns, point: Point, lam: float, residual: Floats) -> flo
         gradient = point.gradient[j] - lam * problem.l2[j] * beta[j]
         worst = max(worst, breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]))
     return worst if math.isfinite(total) else math.inf
+
+
+@kernel
+def objective(problem: Columns, point: Point, lam: float, residual: Floats) -> float:
+    """At a point just measured."""
+    total = weighted_squares(problem.weights, residual, point.weighted[-1]) / 2
+    for j in range(len(point.beta)):
+        total += lam * (problem.l1[j] * abs(point.beta[j]) + problem.l2[j] * point.beta[j] ** 2 / 2)
+    return total

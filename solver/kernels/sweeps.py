@@ -8,12 +8,13 @@ from solver.kernels.anderson import MEMORY, History, accelerate
 from solver.kernels.coordinate import breach, minimiser
 from solver.kernels.descent import entry_slack
 from solver.kernels.jit import kernel
-from solver.kernels.residual import Columns, Point, confine, covariance, measure, move
-from solver.kernels.vectors import subtract
+from solver.kernels.residual import Columns, Point, confine, covariance, measure, move, objective
+from solver.kernels.vectors import copy, subtract
 
 _MOST_PASSES = 20_000  # over the working set, at one λ
 _PATIENCE = 10  # sweeps have stalled when this many do not halve the breach
 _QUICK = 0.25  # sweeps that leave less than this share of the breach need no help
+_FLAT = 1e-13  # a minimum along a direction with less than this share of its columns' curvature is rounding error
 _NEAR = 0.95  # a feature forecast this close to entering joins the working set
 
 
@@ -39,10 +40,25 @@ def solve(problem: Columns, sweeper: Sweeper, lam: float, reach: float, tol: flo
             size += (point.beta[j] != 0) | (near > 0)
         passes = _descend(problem, sweeper, size, lam, entry_slack(lam, tol, floor), goal, passes, stop)
         violation = measure(problem, point, lam, sweeper.residual) / scale
-        if violation <= tol or passes <= 0 or stop[0]:
+        if violation <= tol or stop[0]:
+            return violation
+        if passes <= 0:
             break
         goal *= 0.7
-    return violation
+    return _keep_better(problem, sweeper, lam) / scale
+
+
+@kernel
+def _keep_better(problem: Columns, sweeper: Sweeper, lam: float) -> float:
+    """After a failure, which rounding may have led uphill, settle on the better of this β and the last."""
+    now, earlier = sweeper.now, sweeper.earlier
+    reached = objective(problem, now, lam, sweeper.residual)
+    measure(problem, earlier, lam, sweeper.residual)
+    if reached <= objective(problem, earlier, lam, sweeper.residual):
+        copy(now.beta, earlier.beta)
+    copy(earlier.beta, now.beta)
+    measure(problem, earlier, lam, sweeper.residual)
+    return measure(problem, now, lam, sweeper.residual)
 
 
 @kernel
@@ -125,13 +141,14 @@ def _conjugate_gradients(
         if worst <= goal or stop[0]:
             return done
         shift[:] = 0.0
-        curvature, length, blocker, barrier = 0.0, math.inf, -1, 0.0
+        curvature, diagonal, length, blocker, barrier = 0.0, 0.0, math.inf, -1, 0.0
         for k in range(size):
             j = working[k]
             direction[k] = step = gradient[k] + square / earlier * direction[k]
             if step != 0:
                 move(problem, j, step, shift)
                 curvature += lam * problem.l2[j] * step * step
+                diagonal += problem.curvature[j] * step * step
                 edge = problem.upper[j] if step > 0 else problem.lower[j]
                 edge = 0.0 if step * beta[j] < 0 and lam * problem.l1[j] > 0 else edge
                 if (edge - beta[j]) / step < length:
@@ -139,10 +156,10 @@ def _conjugate_gradients(
         for i in range(len(shift) - 1):
             curvature += (shift[i] - shift[-1] * problem.weights[i]) ** 2 * problem.inverse_weights[i]
         earlier = square
-        if square < length * curvature:
+        if square < length * max(curvature, _FLAT * diagonal):
+            if curvature < _FLAT * diagonal:
+                return done
             length, blocker = square / curvature, -1
-        if not math.isfinite(length):
-            return done
         for k in range(size):
             j = working[k]
             beta[j] = min(max(beta[j] + length * direction[k], problem.lower[j]), problem.upper[j])

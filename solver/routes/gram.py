@@ -18,7 +18,7 @@ def padded(size: int) -> int:
 def empty_factor(capacity: int) -> Factor:
     width = padded(capacity)
     (members, position), vectors = np.full((2, width), -1), np.zeros((5, width))
-    upper, scratch = np.empty((capacity, width)), np.empty((BATCH, width))
+    upper, scratch = np.empty((capacity, width)), np.empty((BATCH + 1, width))
     return Factor(np.zeros(1, np.int64), members, position, upper, vectors[0], vectors[1:3], vectors[3:], scratch)
 
 

@@ -33,11 +33,11 @@ class SweepRoute(RowRoute):
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Model]) -> list[Trace]:
         floor, solved = self.floor, iter(range(1, len(starts) * len(lambdas) + 1))
-        order, _ = self._shifted.by_length  # the kernels see the features in this order
+        order, _ = self._shifted.by_length  # the kernels see only these features, in this order
         penalty = penalty.restricted(order)
 
         def solve(split: int) -> Trace:
-            (problem, held_out), sweeper = self._problem(split, penalty), _sweeper(len(self.y), self.n_features)
+            (problem, held_out), sweeper = self._problem(split, penalty), _sweeper(len(self.y), len(order))
             beta, control = sweeper.now.beta, self.control
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
             measure(problem, sweeper.now, lambdas[0], sweeper.residual)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from solver import Options, fit
 from tests.solver.oracle import ROUTES, codes, predictions, regression, worst_violation
@@ -99,3 +100,11 @@ def test_one_and_two_rows(route):
     assert fit([[5]], [7], Options(lambda_=1), route=route).intercept == 7
     assert fit([[0], [2]], [1, 5], Options(lambda_=0), route=route).coefficients == pytest.approx([2])
     assert fit([[0], [2]], [1, 5], route=route).cv.n_folds == 2
+
+
+@pytest.mark.parametrize("entries", [0, 1])
+def test_a_sparse_matrix_of_empty_columns(entries):
+    X = sparse.csr_array((np.ones(entries), ([0] * entries, [777] * entries)), (20, 100_000))
+    result = fit(X, np.eye(20)[0], Options(lambda_=0))
+    assert result.coefficients.nonzero()[0].tolist() == [777] * entries
+    assert X @ result.coefficients + result.intercept == pytest.approx(np.eye(20)[0] if entries else 0.05)

@@ -105,3 +105,16 @@ def test_an_unreachable_tolerance_is_reported(route):
     assert not result.converged
     assert 1e-22 < result.kkt_violation < 1e-8
     assert {"not_converged", "fold_not_converged"} <= {notice.code for notice in result.warnings}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("lam", [0, 1e-13, 1e-9])
+@pytest.mark.parametrize("jitter", [1e-5, 1e-6, 1e-7, 1e-9])
+def test_columns_dependent_to_the_limit_of_precision_still_give_a_sound_model(route, lam, jitter):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20, 3)) @ rng.standard_normal((3, 150)) + jitter * rng.standard_normal((20, 150))
+    y = X[:, 0] + rng.standard_normal(20)
+    result = fit(X, y, Options(lambda_=lam, n_lambdas=10), route=route)
+    errors = ((predictions(result, X) - y[:, None]) ** 2).mean(axis=0)
+    assert errors[-1] <= errors[-2] * (1 + 1e-6)
+    assert result.converged == (result.kkt_violation <= 1e-5)
