@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from service.api.access import PUBLIC_PREFIX
 from service.api.routes import columns, fits, jobs, models, predictions, probes
@@ -40,4 +41,11 @@ def create_app() -> FastAPI:
 
 
 async def _leave_to_gateway(request: Request, error: Exception) -> NoReturn:
+    if isinstance(error, HTTPException) and error.status_code == 405 and (methods := _methods(request.scope["path"])):
+        error.headers = {"Allow": ", ".join(sorted(methods))}  # the framework names those of the first route alone
     raise error
+
+
+def _methods(path: str) -> set[str]:
+    routes = (route for router in ROUTERS for route in router.routes if isinstance(route, Route))
+    return {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}

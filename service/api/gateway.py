@@ -55,6 +55,7 @@ class Gateway:
             pass
         except (Exception, asyncio.CancelledError) as error:
             response = _problem_response(error, call)
+            _release_frames(error)
             if status == _HUNG_UP:
                 await response(scope, receive, send_stamped)
         # Only the route's template is recorded: a path is the caller's text.
@@ -69,6 +70,11 @@ def _stamps(call: Call) -> tuple[tuple[bytes, bytes], ...]:
         (b"server-timing", call.timings.header().encode()),
         (b"x-content-type-options", b"nosniff"),
     )
+
+
+def _release_frames(error: BaseException) -> None:
+    """Free a failed request's data now. Its frames and the task that holds the error are a cycle, collected late."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None
 
 
 def _problem_response(error: Exception | asyncio.CancelledError, call: Call) -> Response:

@@ -17,6 +17,8 @@ def loads(text: bytes, nesting: int, what: str = "The body", locate: Callable[[i
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
+        if error.msg.startswith("depth limit"):  # orjson's own, which is above ours
+            raise _too_deep(what, nesting) from None
         near = error.doc[error.pos : error.pos + 20]
         hint = (
             " JSON has no NaN or infinity; a missing value is null." if near.lstrip("-")[:3] in ("NaN", "Inf") else ""
@@ -24,8 +26,12 @@ def loads(text: bytes, nesting: int, what: str = "The body", locate: Callable[[i
         place = f"character {locate(error.pos) + 1:,}, {quoted(near)}"
         raise Malformed(f"{what} is not valid JSON: {error.msg} at {place}.{hint}") from None
     if _deeper_than(text, nesting):
-        raise Invalid(f"{what} nests arrays and objects more than {nesting} deep (LASSO_MAX_NESTING).")
+        raise _too_deep(what, nesting)
     return value
+
+
+def _too_deep(what: str, nesting: int) -> Invalid:
+    return Invalid(f"{what} nests arrays and objects more than {nesting} deep (LASSO_MAX_NESTING).")
 
 
 def _deeper_than(valid_json: bytes, limit: int) -> bool:

@@ -11,6 +11,7 @@ from service.tables import Limits
 from service.telemetry import metrics
 
 _UNCOUNTED = 1 << 20  # smaller needs are not worth an entry
+_BYTES_PER_COLUMN = 600  # its name and its record in the model, however empty it is
 
 
 class Memory:
@@ -102,4 +103,5 @@ class Allowance(Limits):
 
     def check_shape(self, rows: int, columns: int, stored: int | None = None, what: str = "the table") -> None:
         super().check_shape(rows, columns, stored, what)
-        self.memory.grow_to(8 * (rows * columns if stored is None else stored) * READING_FACTOR)
+        cells = rows * columns if stored is None else stored
+        self.memory.grow_to(8 * cells * READING_FACTOR + columns * _BYTES_PER_COLUMN)

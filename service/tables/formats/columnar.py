@@ -59,6 +59,7 @@ def from_frame(frame: pl.DataFrame, hints: Hints, limits: Limits) -> Table:
     """A frame of any types as a table. Dates become days since 1970, and booleans text."""
     names, types = frame.columns, frame.dtypes
     limits.check_shape(*frame.shape)
+    limits.check_bytes(_text_bytes(frame))
     labels = hints.text_slots(names)
     texts, dates, faults, casts = set(), set(), {}, []
     for slot, dtype in enumerate(types):
@@ -79,6 +80,14 @@ def from_frame(frame: pl.DataFrame, hints: Hints, limits: Limits) -> Table:
             texts.add(slot)
             casts.append(column.cast(pl.String))
     table = table_of(frame.with_columns(casts) if casts else frame, texts)
-    # A dictionary stores each text once, however many cells repeat it.
-    limits.check_bytes(sum(int(text.str.len_bytes().cast(pl.Int64).sum()) for text in table.texts.values()))
     return with_names(replace(table, dates=frozenset(dates), faults=faults), names)
+
+
+def _text_bytes(frame: pl.DataFrame) -> int:
+    """The size of the text once it is spelled out in every cell; a dictionary stores each distinct text once."""
+    lengths = (
+        (frame.to_series(slot).str if dtype == pl.String else frame.to_series(slot).cat).len_bytes()
+        for slot, dtype in enumerate(frame.dtypes)
+        if isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+    )
+    return sum(int(column.cast(pl.Int64).sum()) for column in lengths)
