@@ -56,10 +56,6 @@ class TrainingSet:
         """The names of the columns of `X`."""
         return self.inputs.feature_names
 
-    def per_feature(self, option: str, values: Mapping[str, float] | None, default: float) -> Floats | None:
-        """Spread an option's map from column or feature names over the features; None stays None."""
-        return per_feature(self.inputs, option, values, default)
-
 
 def training_set(
     source: Source,

@@ -11,6 +11,7 @@ from service.tables.notation import Notation
 from service.tables.reading import read
 from service.tables.summary import summarise
 from service.tables.table import Hints
+from service.tables.training import per_feature
 
 TABLE = """id,size,colour,two,w,shift,fold,when,y
 p,1,red,no,1,10,b,1970-01-02,1
@@ -118,10 +119,16 @@ def test_booleans_are_the_same_in_any_spelling(train):
 
 def test_a_name_reaches_a_columns_indicators(train):
     trained = train(TABLE, **ROLES)
-    assert trained.per_feature("bounds", {"colour=red": 5, "Colour": 2, "size": 0}, 1).tolist() == [0, 2, 5, 2, 1]
+    assert per_feature(trained.inputs, "bounds", {"colour=red": 5, "Colour": 2, "size": 0}, 1).tolist() == [
+        0,
+        2,
+        5,
+        2,
+        1,
+    ]
     for name, says in (("w", "not a feature"), ("sise", "did you mean 'size'")):
         with pytest.raises(TableError, match=f"bounds: .*{says}"):
-            trained.per_feature("bounds", {name: 1}, 1)
+            per_feature(trained.inputs, "bounds", {name: 1}, 1)
 
 
 def test_warnings_stay_short_on_a_wide_table(train):
