@@ -69,12 +69,12 @@ def cluster(files: list[Path]) -> None:
     print_header("workers", "time", "speed-up", "a worker's peak memory", "same model")
     with (
         TemporaryDirectory() as scratch,
-        DaskCluster(Path(scratch), workers=0) as dask,
+        DaskCluster(Path(scratch), workers=1) as dask,
         Server(Path(scratch), source_roots=files[0].parent, dask_scheduler=dask.address) as server,
     ):
         runs = []
         for workers in (1, 2):
-            dask.add_workers(1)
+            dask.add_workers(workers - len(dask.workers))
             pids = [worker.pid for worker in dask.workers]
             _fit(server, files[:1], pids)  # the new worker loads its kernels
             runs.append(_fit(server, files, pids))

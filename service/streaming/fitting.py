@@ -24,7 +24,8 @@ from solver.chunks import Digest, digest_bytes
 from solver.residuals import MOST_ROWS
 
 _MAX_MOMENTS_BYTES = 2 << 30
-_CHUNK_BYTES = 200 << 20  # about the most that reading one chunk takes
+_CHUNK_CELLS = 8_000_000  # with what decoding it takes, a chunk counts as this many cells,
+_CHUNK_ROWS = 4096  # or as this many rows if that is more
 _IN_FILES_INSTEAD = {"y": "target", "weights": "weight_column", "fold_ids": "fold_column"}
 
 
@@ -89,10 +90,10 @@ class _Stream:
 
     def _guess(self, reading: Reading, first: Survey) -> Guess | None:
         """None if the first chunk shows already that a second pass is needed."""
-        if self._request.group_column is None and self._request.time_column is None:
+        lengths = [piece.n_rows for piece in self._pieces]
+        if all(lengths) and self._request.group_column is None and self._request.time_column is None:
             with suppress(TableError, Invalid, solver.InputError):  # the other rows may mend it
-                n_rows = sum(piece.n_rows for piece in self._pieces)
-                guess = Guess(self._recipe(reading, first.conclude(reading)[0], first, max(n_rows, 1)), first)
+                guess = Guess(self._recipe(reading, first.conclude(reading)[0], first, sum(lengths)), first)
                 return guess if guess.survives(first) else None
         return None
 
@@ -112,6 +113,8 @@ class _Stream:
 
     def _reserve(self, reading: Reading, beside_chunks: int) -> None:
         """A piece of unknown length counts as a long one."""
-        cells = max(piece.n_rows or _CHUNK_BYTES for piece in self._pieces) * len(reading.header.slots)
-        chunks = self._runner.local_tasks * min(8 * READING_FACTOR * cells, _CHUNK_BYTES)
+        width = len(reading.header.slots)
+        most = max(_CHUNK_CELLS // width, _CHUNK_ROWS)
+        rows = min(max(piece.n_rows or most for piece in self._pieces), most)
+        chunks = self._runner.local_tasks * 8 * READING_FACTOR * rows * width
         self._run.allowance.memory.wait_for(chunks + beside_chunks, self._run.control.check)

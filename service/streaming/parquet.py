@@ -14,7 +14,7 @@ from service.tables.formats.columnar import from_frame
 from service.tables.table import Hints, Table, tidy
 
 _PIECE_CELLS = 10_000_000  # work enough to outweigh a task's cost on a cluster
-_CHUNK_CELLS = 2_000_000
+_CHUNK_BYTES = 16 << 20
 _LEAST_CHUNK_ROWS = 4096  # or merging a wide chunk's moments would cost more than computing them
 _BUFFER_BYTES = 32 << 20  # over all columns; so that a huge row group is never held whole
 
@@ -40,7 +40,8 @@ class RowGroups:
                 buffer_size=max(_BUFFER_BYTES // width, 1 << 16),
                 page_checksum_verification=True,
             )
-            size = max(_CHUNK_CELLS // width, _LEAST_CHUNK_ROWS)
+            stored = sum(metadata.row_group(group).total_byte_size for group in self.groups)
+            size = max(_CHUNK_BYTES // max(8 * width, stored // self.n_rows), _LEAST_CHUNK_ROWS)
             for batch in reader.iter_batches(size, self.groups, use_threads=False):
                 table = from_frame(_frame(batch), hints, Limits())
                 yield replace(table, lines=range(first, first := first + table.n_rows))

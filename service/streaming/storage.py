@@ -36,7 +36,7 @@ class File:
     name: str  # as the caller would spell it, and so fit for messages
     location: str  # a URL, or a path without links
     size: int
-    modified: int | None
+    modified: int  # in nanoseconds
 
     @contextmanager
     def open(self) -> Iterator[Any]:
@@ -48,7 +48,8 @@ class File:
             info = filesystem.get_file_info(path)
             if info.type != fs.FileType.File:
                 raise TableError("file is gone, or is not at this path on every worker")
-            if (info.size, info.mtime_ns) != (self.size, self.modified):
+            slack = 10**9 if self.location.startswith(S3) else 0  # a listing tells finer times than an object's headers
+            if info.size != self.size or abs(info.mtime_ns - self.modified) > slack:
                 raise TableError("file changed during the fit")
             with filesystem.open_input_file(path) as opened:
                 yield opened

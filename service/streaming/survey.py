@@ -42,9 +42,9 @@ class Survey:
     def of(cls, table: Table, chunk: Interpreted, reading: Reading) -> "Survey":
         """Survey one chunk."""
         targets, counted, complete = chunk.targets, chunk.counted, chunk.complete
-        empty = table.numbers.shape[0] - table.n_rows
+        warnings = {notice.code: notice for notice in table.warnings}
+        empty = table.numbers.shape[0] - table.n_rows if warnings.pop("empty_rows", None) else 0
         omitted = Counter(target=targets.without_target, weight=targets.without_weight, empty=empty)
-        warnings = {notice.code: notice for notice in table.warnings if notice.code != "empty_rows"}
         if counted is None:
             return cls(omitted=omitted, warnings=warnings)
         summary = summarise(counted.cells, counted.weights)
@@ -90,7 +90,7 @@ class Survey:
         n_counted = self.counted.n_rows if self.counted else 0
         warnings = list(self.warnings.values())
         if self.omitted["empty"]:
-            warnings.append(Notice("empty_rows", f"Skipped empty rows ({self.omitted['empty']:,})."))
+            warnings.append(Notice("empty_rows", f"Skipped empty rows among the data ({self.omitted['empty']:,})."))
         target = reading.roles.special["target"]
         warnings += uncounted(target, n_counted, self.omitted["target"], self.omitted["weight"])
         if wide := [name for name, values in self.crowded.items() if 2 * values.estimate(singles=True) <= n_counted]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from service.streaming.storage import File
 from service.tables import Limits, ReadOptions, TableError
-from service.tables.formats import delimited
+from service.tables.formats import delimited, libsvm
 from service.tables.formats.layout import Layout, detect_layout
 from service.tables.formats.packing import utf8
 from service.tables.naming import with_names
@@ -22,6 +22,8 @@ from service.tables.table import Hints, Table, default_names
 
 GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES_PER_COLUMN = 32 << 10  # a wide file needs larger blocks, to hold rows enough to repay their moments
+_FORMATS = "a source must be Parquet, or CSV in UTF-8 or a code page"
 _HEAD_BYTES = 1 << 20
 _LONGEST_CELL_LINES = 1000  # a quote still open after more lines than this is taken for a stray one
 
@@ -50,7 +52,7 @@ class Lines:
             if not self.gzipped:
                 yield _table(opened.read_at(len(self.span), self.span.start), layout, self.encoding)
                 return
-            for content in _unpacked(opened):
+            for content in _unpacked(opened, _block_bytes(layout)):
                 yield _table(content, layout, self.encoding)
                 layout = _after(layout, layout.lines_before + content.count(b"\n"))
 
@@ -77,14 +79,18 @@ def describe(file: File, gzipped: bool, options: ReadOptions, hints: Hints) -> L
         head = (pa.CompressedInputStream(opened, "gzip") if gzipped else opened).read(_HEAD_BYTES)
         if len(head) == _HEAD_BYTES:
             head = head[: _row_end(head, False).offset]
-        layout = detect_layout(_decoded(head, options.encoding), options, hints, Limits())
+        head = _decoded(head, options.encoding)
+        if options.delimiter is None and libsvm.recognises(head):
+            raise TableError(f"file is in libsvm's format; {_FORMATS}")
+        layout = detect_layout(head, options, hints, Limits())
         with_names(Table(np.empty((0, layout.width))), layout.names)  # refuses repeated names
     return Lines(file, layout, options.encoding, gzipped, range(file.size))
 
 
 def blocks(whole: Lines) -> list[range]:
     """The spans to scan."""
-    return [] if whole.gzipped else [whole.span[at : at + _BLOCK_BYTES] for at in whole.span[::_BLOCK_BYTES]]
+    size = _block_bytes(whole.layout)
+    return [] if whole.gzipped else [whole.span[at : at + size] for at in whole.span[::size]]
 
 
 def scan(file: File, span: range) -> Scan:
@@ -127,11 +133,15 @@ def _row_end(content: bytes, begins_inside: bool, lines: int = 0) -> RowEnd:
     return RowEnd(last + 1, lines, content.count(b'"', last) % 2 == 1)
 
 
-def _unpacked(opened: Any) -> Iterator[bytes]:
+def _block_bytes(layout: Layout) -> int:
+    return max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * layout.width)
+
+
+def _unpacked(opened: Any, size: int) -> Iterator[bytes]:
     stream, content = pa.CompressedInputStream(opened, "gzip"), b""
-    while more := stream.read(_BLOCK_BYTES):
+    while more := stream.read(size):
         content += more
-        end = _row_end(content, False).offset if len(more) == _BLOCK_BYTES else len(content)
+        end = _row_end(content, False).offset if len(more) == size else len(content)
         yield content[:end]
         content = content[end:]
     if content:
@@ -154,5 +164,5 @@ def _table(content: bytes, layout: Layout, encoding: str | None) -> Table:
 def _decoded(content: bytes, encoding: str | None) -> bytes:
     """No encoding is guessed, for each chunk might guess another."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]:
-        raise TableError("file is neither Parquet nor CSV that can be streamed, which UTF-16 cannot; save it as UTF-8")
+        raise TableError(f"file is binary or UTF-16; {_FORMATS}")
     return utf8(content, None if encoding is None and content.isascii() else encoding or "utf-8")[0]

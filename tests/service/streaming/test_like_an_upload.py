@@ -92,6 +92,14 @@ def test_a_long_csv_file_is_cut_between_rows(local, directory, packed):
     assert_same_model(stream(local, directory / "long.csv", exclude=["note"]), expected)
 
 
+def test_a_stray_quote_does_not_move_the_cuts(local, directory):
+    note = pl.when(pl.int_range(9000) == 500).then(pl.lit('a 5" disk')).otherwise(pl.lit("x" * 4000))
+    content = plain(9000).with_columns(note=note).write_csv(quote_style="never").encode()
+    (directory / "long.csv").write_bytes(content)
+    expected = upload(local, content, exclude=["note"])
+    assert_same_model(stream(local, directory / "long.csv", exclude=["note"]), expected)
+
+
 def test_a_long_row_group_is_read_in_chunks(local, directory):
     frame = plain(9000, 499)
     frame.write_parquet(directory / "long.parquet", row_group_size=9000, compression="uncompressed")

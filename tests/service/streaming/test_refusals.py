@@ -63,6 +63,7 @@ def test_a_damaged_file(local, directory, damage):
         (b"x,y\n1,\n2,\n", "missing in every row"),
         ("x,y\n1,2\n".encode("utf-16"), "UTF-16"),
         ("é,y\n1,2\n".encode("cp1252"), "`encoding`"),
+        (b"1 1:0.5 3:2\n-1 2:1\n", "libsvm"),
         (b"\x1f\x8bnot gzip", "damaged"),
         (b"x,y\n1,2\n2,3\n4,4\n5,1\n12,10\n", "line 6 looks like a totals row"),
     ],
