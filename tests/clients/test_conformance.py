@@ -26,19 +26,27 @@ SCALARS = {
     "string": NAMES,
     "boolean": st.booleans(),
 }
+CHECKS = """
+[checks]
+enabled = true
+positive_data_acceptance.enabled = false  # a request may fit the spec and be refused, as when y is longer than X
+
+[[operations]]
+include-path = "/columns"
+checks.negative_data_rejection.enabled = false  # it takes only forms, in which a wrong type arrives as valid text
+"""
 
 
 def test_schemathesis_finds_nothing(keyed, tmp_path):
     arguments = [f"--url={keyed.url}", f"--header=Authorization: Bearer {keyed.key}", f"--seed={SEED}"]
-    # A request may fit the spec and still be refused, as when y is longer than X.
-    checks = ["--checks=all", "--exclude-checks=positive_data_acceptance"]
+    (tmp_path / "schemathesis.toml").write_text(CHECKS)
     bounds = [
         f"--max-examples={15 * SCALE}",
         "--no-shrink",
         "--generation-database=none",
         "--suppress-health-check=all",
     ]
-    run("schemathesis", "run", SPEC, *arguments, *checks, *bounds, cwd=tmp_path)
+    run("schemathesis", "run", SPEC, *arguments, *bounds, cwd=tmp_path)
 
 
 def values(schema):
