@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,11 +17,29 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, except that a damaged file or a full disk costs a compilation and is no error."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
     # Without Numba's runtime (`_nrt`) a slice costs no atomic reference count.
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath, forceinline=inline, _nrt=False)
-    return cast(Function, jit(function))
+    jit = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, forceinline=inline, _nrt=False)
+    dispatcher = jit(function)
+    dispatcher._cache = _Cache(function)  # as `cache=True` sets Numba's own
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
