@@ -12,7 +12,7 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# Needs PostgreSQL, Node.js, Chromium and SeaweedFS; .ci/run installs them.
+# Needs PostgreSQL, PgBouncer, nginx, Java, Node.js, Chromium and SeaweedFS; .ci/run installs them.
 test-external: .venv/.dev
 	$(BIN)/pytest -m external
 

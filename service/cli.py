@@ -3,6 +3,8 @@
 import argparse
 import gc
 import json
+import os
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -49,6 +51,9 @@ def _settings() -> Settings:
 
 def _serve(settings: Settings, arguments: argparse.Namespace) -> None:
     gc.disable()  # starting makes many objects and little garbage; the runtime resumes collecting once it is ready
+    # Arrow's default allocator keeps freed memory, past the budget. Only some of its builds have the quicker jemalloc.
+    has_jemalloc = (platform.system(), platform.machine()) == ("Linux", "x86_64")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc" if has_jemalloc else "system")
     from service.server import serve
 
     serve(settings, arguments.host, arguments.port)

@@ -21,6 +21,10 @@ class NotFound(Refusal):
     """The caller has no such model or job."""
 
 
+class Stalled(Refusal):
+    """The caller stopped sending its request."""
+
+
 class Oversized(Refusal):
     """The request is past a stated limit on size."""
 

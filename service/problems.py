@@ -19,6 +19,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.Stalled: 408,
     errors.Oversized: 413,
     TooLarge: 413,
     errors.UnsupportedType: 415,

@@ -14,10 +14,11 @@ from service.store import Database, JobStore, ModelStore
 from service.work.jobs import JobRunner
 from service.work.memory import Memory
 from service.work.pool import FitPool
+from service.work.turns import Turns
 
 log = logging.getLogger(__name__)
 
-_THREADS = 128  # they mostly wait for the store; work on the cores is bounded by `fits` and `scoring`
+_THREADS = 128  # they mostly wait for the store; work on the cores is bounded by `fits`, `scoring` and `reports`
 _PING_SECONDS = 0.8
 
 
@@ -29,12 +30,11 @@ class Runtime:
         self.database = Database(settings.store_location)
         self.models = ModelStore(self.database)
         self.jobs = JobStore(self.database, self.models)
-        self.cache = ModelCache(
-            self.models, capacity=min(settings.memory_bytes // 8, 256 << 20), replicated=self.database.shared
-        )
-        self.memory = Memory(settings.memory_bytes)
+        self.memory = Memory(settings.memory_bytes, settings.memory_share)
         self.fits = FitPool(settings)
-        self.scoring = asyncio.Semaphore(settings.cores)  # large predictions do not queue behind fits
+        self.scoring = Turns(settings.cores)  # large predictions do not queue behind fits
+        self.reports = Turns(1)  # drawing holds the interpreter's lock, so more at once would only slow the rest
+        self.cache = ModelCache(self.models, settings.memory_bytes, self.scoring, replicated=self.database.shared)
         self.runner = JobRunner(settings, self.jobs, self.fits, self.memory)
 
     def start(self) -> None:

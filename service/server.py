@@ -13,7 +13,7 @@ import uvicorn
 from service.api.access import Access
 from service.api.app import SHORTCUTS, create_app
 from service.api.gateway import Gateway
-from service.api.protocol import CoalescingProtocol
+from service.api.protocol import HttpProtocol
 from service.runtime import Runtime
 from service.settings import Settings
 from service.telemetry import logs, requests
@@ -32,14 +32,14 @@ def serve(settings: Settings, host: str, port: int) -> None:
     access = Access(settings, runtime.database, loopback=ip_address(address).is_loopback, host=host)
     config = uvicorn.Config(
         Gateway(create_app(), SHORTCUTS, runtime, access),
-        http=CoalescingProtocol,
+        http=HttpProtocol,
         lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=75,  # longer than load balancers keep an idle connection, so they close first
+        timeout_keep_alive=settings.keep_alive_seconds,
         timeout_graceful_shutdown=round(settings.drain_seconds),
     )
     url = f"http://[{address}]:{port}" if family == socket.AF_INET6 else f"http://{address}:{port}"

@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 1000
     max_job_interruptions: NonNegativeInt = 4
     drain_seconds: NonNegativeFloat = 25
+    keep_alive_seconds: PositiveInt = 75  # longer than most load balancers keep an idle connection, so they close first
+    stall_seconds: PositiveFloat = 60
 
     max_body_bytes: Bytes = ByteSize(1 << 30)
     max_decompressed_bytes: Bytes = ByteSize(4 << 30)
@@ -81,11 +83,16 @@ class Settings(BaseSettings):
     def _reconcile(self) -> Self:
         if self.auth == "off" and self.api_keys:
             raise ValueError("LASSO_AUTH=off cannot be combined with LASSO_API_KEYS")
-        readable = self.memory_bytes // READING_FACTOR
+        readable = int(self.memory_bytes * self.memory_share) // READING_FACTOR
         self.max_body_bytes = ByteSize(min(self.max_body_bytes, readable))
         self.max_decompressed_bytes = ByteSize(min(self.max_decompressed_bytes, readable))
         self.max_cells = min(self.max_cells, readable // 8)
         return self
+
+    @property
+    def memory_share(self) -> float:
+        """How much one key's name may hold of the memory that the others leave."""
+        return 0.75 if len({entry.partition(":")[0] for entry in self.api_keys}) > 1 else 1.0
 
     @property
     def store_location(self) -> Path | str:

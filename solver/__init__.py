@@ -5,7 +5,6 @@ from solver.errors import Cancelled, InputError
 from solver.fitting import fit
 from solver.options import Options
 from solver.results import CrossValidation, Fit, Notice, Path, Stability
-from solver.routes.choice import estimate_memory
 from solver.warm_up import warm_up
 
 __all__ = [
@@ -18,7 +17,6 @@ __all__ = [
     "Options",
     "Path",
     "Stability",
-    "estimate_memory",
     "fit",
     "warm_up",
 ]

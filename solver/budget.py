@@ -5,41 +5,52 @@ from dataclasses import replace
 import numpy as np
 
 from solver.folds import WHOLE
-from solver.grid import Grid, end_at
+from solver.grid import Grid
+from solver.paths import Paths
 from solver.routes.route import Route
 from solver.scaling import reciprocal
-from solver.trace import Model
+from solver.trace import Trace, join
 
 _STRIDE = 10  # grid points traced at a time while looking for the budget
+_STEP = 0.9
+_ROUNDING = 1e-10  # the share of the budget by which a solution may pass it
 
 
-def end_at_budget(route: Route, grid: Grid, budget: float) -> Grid:
-    """The grid down to that λ, which is 0 if even least squares spends less."""
-    return replace(grid, lambdas=end_at(grid.lambdas, _find(route, grid, budget)), reserve=np.empty(0))
-
-
-def _find(route: Route, grid: Grid, budget: float) -> float:
+def solve_for_budget(route: Route, grid: Grid, budget: float) -> tuple[float, Trace]:
+    """That λ, which is 0 if even least squares spends less, and the solution there. It never overspends."""
     from scipy.optimize import brentq  # slow to import, and seldom needed
 
+    penalty, high, within = grid.penalty, grid.largest, route.solve(grid.penalty, grid.largest, grid.start)
     if budget == 0 or grid.largest == 0:
-        return grid.largest
-    prices = grid.penalty.factors * reciprocal(route.scaling.inverse[:-1])
+        return high, within
+    prices = penalty.factors * reciprocal(route.scaling.inverse[:-1])
 
-    def excess(model: Model) -> float:
-        return float(prices[model.columns] @ np.abs(model.values)) - budget
+    def excess(point: Trace) -> float:
+        columns, values = point.model(0)
+        return float(prices[columns] @ np.abs(values)) / budget - 1
+
+    def excess_at(lam: float) -> float:
+        if lam not in tried:
+            tried[lam] = route.solve(penalty, lam, within.model(0))
+        return excess(tried[lam])
 
     # What is spent rises as λ falls, in straight pieces. With both ends of a bracket on one, a secant step is exact.
-    steps, high, start = np.append(grid.largest * 0.9 ** np.arange(1, 132), 0), grid.largest, grid.start
+    steps = np.append(np.exp(np.arange(np.log(_STEP * high), np.log(grid.lowest), np.log(_STEP))), 0)
     for first in range(0, len(steps), _STRIDE):
         route.control.begin(0.1)
         lambdas = steps[first : first + _STRIDE]
-        for low, model in zip(lambdas, route.trace(grid.penalty, lambdas, {WHOLE: start})[0].models(), strict=True):
-            if excess(model) >= 0:
-                known = {high: excess(start), low: excess(model)}
+        points = route.trace(penalty, lambdas, {WHOLE: within.model(0)})[0].points()
+        for low, point in zip(lambdas.tolist(), points, strict=True):
+            if excess(point) >= 0:
+                tried = {high: within, low: point}
+                if excess(within) < 0:
+                    brentq(excess_at, low, high, xtol=1e-14 * high, disp=False)
+                lam = min((lam for lam in tried if excess_at(lam) <= _ROUNDING), default=high)
+                return lam, tried[lam]
+            high, within = low, point
+    return 0.0, within
 
-                def excess_at(lam: float, known: dict[float, float] = known, near: Model = model) -> float:
-                    return known[lam] if lam in known else excess(route.solve(grid.penalty, lam, near).model(0))
 
-                return float(brentq(excess_at, low, high, xtol=1e-14 * high, disp=False))
-            high, start = low, model
-    return 0.0
+def end_with(paths: Paths, solution: Trace) -> Paths:
+    """The path with this last point. Where the optimum is not unique, solving again may have found a dearer one."""
+    return replace(paths, traces=[join([paths.whole.head(len(paths.lambdas) - 1), solution])])

@@ -1,6 +1,6 @@
 """Fitting rows that come a chunk at a time. Each chunk becomes a `Digest`; digests merge, and the last is fitted."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,11 +74,19 @@ class Digest:
                 self.target = [merge([*self.target, *later.target])]
         self.drawn += later.drawn
 
-    def fit(self, options: Options, control: Control, forward: bool = False) -> Fit:
-        """Fit every row absorbed. The blocks are the folds; going `forward`, each is tested on the earlier ones."""
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        return sum(part.cross.nbytes for part in self.blocks.values()) + sum(rows.x.nbytes for rows in self.drawn)
+
+    def fit(self, options: Options, control: Control, splits: Splits) -> Fit:
+        """Fit every row absorbed, with its blocks split as given. A block that got no row is left out."""
         numbers = sorted(self.blocks)
-        splits = Splits(len(numbers), forward)
+        splits = replace(splits, n_blocks=len(numbers))
+        drawn = sum(rows.x.size for rows in self.drawn)
+        control.memory.expect(2 * drawn + self.blocks[numbers[0]].cross.size)
         sample, folds = self._sample(numbers, splits)
+        control.memory.keep(drawn + self.blocks[numbers[0]].cross.size, sample)
         penalty = Penalty.of(options, sample.x.shape[1])
         with control.running():
             with np.errstate(all="ignore"):
@@ -98,6 +106,11 @@ class Digest:
 def digest_bytes(p: int, n_blocks: int) -> int:
     """The size of a digest's moments."""
     return 8 * n_blocks * (p + 2) ** 2
+
+
+def drawn_bytes(p: int, n_rows: int) -> int:
+    """About the size of the rows that a digest keeps."""
+    return int(8 * p * min(n_rows, _EXPECTED_ROWS))
 
 
 def _draw(chunk: Chunk, sample: Sample, n_rows: int, seed: int) -> list[_Drawn]:

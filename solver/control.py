@@ -1,4 +1,4 @@
-"""How a fit uses threads, reports progress and is stopped."""
+"""How a fit uses threads and memory, reports progress and is stopped."""
 
 import os
 import threading
@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from solver.errors import Cancelled
+from solver.memory import Ledger
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,10 +23,14 @@ _WORTH_THREADS = 2e6  # multiply-adds; a smaller job ends before a thread has wo
 
 
 class Control:
-    """The handle on one fit. `cancel` and `progress` may be used from any thread."""
+    """The handle on one fit. `cancel` and `progress` may be used from any thread.
 
-    def __init__(self, threads: int | None = None) -> None:
+    `reserve` is called with the bytes that the fit will have added to X, before it takes them. It may wait, or raise.
+    """
+
+    def __init__(self, threads: int | None = None, reserve: Callable[[int], None] | None = None) -> None:
         self.threads = max(1, threads or _CORES)
+        self.memory = Ledger(reserve)
         self.progress = 0.0  # rises from 0 to 1
         self.stop = np.zeros(1, dtype=np.bool_)  # an array, so that running kernels see it change
         self._stage = (0.0, 1.0)

@@ -1,17 +1,17 @@
 """A whole fit: read the data, trace the paths, choose λ, and describe the result."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from solver import notices, selection
-from solver.budget import end_at_budget
+from solver.budget import end_with, solve_for_budget
 from solver.control import Control
 from solver.errors import InputError
 from solver.folds import Folds, make_folds
-from solver.grid import make_grid
+from solver.grid import end_at, make_grid
 from solver.knots import with_knots
 from solver.options import Options
 from solver.paths import Paths, extend, trace_paths
@@ -25,6 +25,8 @@ from solver.sample import Sample, check_sample, check_variances
 from solver.scaling import reciprocal, varies
 from solver.stability import stability
 
+_WORDS_PER_SELECTED = 60  # a feature's `Stability`, without its stand-ins
+
 
 def fit(
     X: Any, y: ArrayLike, options: Options | None = None, control: Control | None = None, route: RouteName | None = None
@@ -34,9 +36,12 @@ def fit(
     `route` overrides the choice of algorithm; every route solves the same problem.
     """
     options, control = options or Options(), control or Control()
+    if route not in (None, *get_args(RouteName)):
+        raise InputError(f"route must be {', '.join(get_args(RouteName))} or None")
     sample = check_sample(X, y, options.weights, options.offset)
     if options.exact_path and sample.is_sparse:
         raise InputError("exact_path needs a dense X, and this one is sparse")
+    control.memory.keep(sample.words, sample)
     penalty = Penalty.of(options, sample.x.shape[1])
     folds = make_folds(sample, options)
     with control.running():
@@ -65,8 +70,17 @@ def fit_route(route: Route, penalty: Penalty, sample: Sample, folds: Folds, y_va
     if best.paths.folds:
         quantiles = residual_quantiles(sample, folds, best.paths, result.index, options.seed)
         result = replace(result, residual_quantiles=quantiles)
+    _check_finite(result)
     route.control.progress = 1.0
     return result
+
+
+def _check_finite(fit: Fit) -> None:
+    """Refuse a result that has overflowed, since nothing could be predicted from it."""
+    path, errors = fit.path, fit.cv.mse if fit.cv else 0.0
+    parts = path.coefficients.data, path.intercepts, fit.kkt_violation, errors, fit.residual_quantiles
+    if not all(np.isfinite(part).all() for part in parts):
+        raise InputError("the fit overflows; change the units of the data, or bring the options nearer their defaults")
 
 
 @dataclass(frozen=True)
@@ -80,16 +94,19 @@ class _Candidate:
 
 
 def _trace(route: Route, penalty: Penalty, y_variance: float) -> _Candidate:
-    options, exact, gamma = route.options, False, None
+    options, exact, gamma, budgeted = route.options, False, None, None
     grid = make_grid(route, penalty)
     if options.l1_budget is not None:
-        grid = end_at_budget(route, grid, options.l1_budget)
+        lam, budgeted = solve_for_budget(route, grid, options.l1_budget)
+        grid = replace(grid, lambdas=end_at(grid.lambdas, lam))
     paths = trace_paths(route, grid)
-    if paths.folds:
+    if options.lambda_ is None and options.l1_budget is None:
         paths = extend(route, paths, grid.reserve, y_variance)
     if options.exact_path:
         grid, exact = with_knots(route, grid, paths.lambdas)
         paths = trace_paths(route, grid)
+    if budgeted is not None:
+        paths = end_with(paths, budgeted)
     if options.relax:
         paths, gamma = relax(route, paths)
     return _Candidate(paths, grid.largest, exact, gamma)
@@ -97,6 +114,7 @@ def _trace(route: Route, penalty: Penalty, y_variance: float) -> _Candidate:
 
 def _describe(route: Route, best: _Candidate, index: int, unconverged: tuple[Notice, ...], y_variance: float) -> Fit:
     paths, whole, cv = best.paths, best.paths.whole, None
+    route.control.memory.expect(6 * whole.counts().sum() + _WORDS_PER_SELECTED * len(whole.model(index).columns))
     coefficients, total = whole.matrix(route.n_features), y_variance or np.nan
     if paths.folds:
         least, simplest = paths.lambdas[[selection.minimum(paths), selection.within_one_error(paths)]].tolist()

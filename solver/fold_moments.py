@@ -14,9 +14,13 @@ from solver.shift import Shifted
 
 Reader = Callable[[Indices, Indices, Control], list[Moments]]
 
+_BUFFER_ROWS = 1500  # about the most that a thread copies from X at once
+
 
 class FoldMoments:
     """From the moments of each block."""
+
+    matrices = 1  # how many a split's moments take
 
     def __init__(self, parts: Sequence[Moments], splits: Splits) -> None:
         self.splits, self.whole, self._parts = splits, merge(parts), parts
@@ -30,9 +34,6 @@ class FoldMoments:
         rest = None if self.splits.forward else self.whole.without(held_out)
         return rest or self._training(split), held_out
 
-    def restricted(self, columns: Indices) -> "FoldMoments":
-        return FoldMoments([part.restricted(columns) for part in self._parts], self.splits)
-
     def _block(self, block: int) -> Moments:
         return self._parts[block]
 
@@ -43,13 +44,12 @@ class FoldMoments:
 class _Recomputed(FoldMoments):
     """For folds too many to keep, such as leave-one-out: each is read from the rows when it is needed."""
 
+    matrices = 4
+
     def __init__(self, sample: Sample, folds: Folds, control: Control) -> None:
-        self._sample, self._folds, self._control, self._read = sample, folds, control, reader(sample)
+        self._folds, self._control, self._read = folds, control, reader(sample)
         super().__init__(self._read(folds.order, folds.edges[[0, -1]], control), folds.splits)
         self.block_weights = folds.block_weights(sample.weights)
-
-    def restricted(self, columns: Indices) -> FoldMoments:
-        return fold_moments(self._sample.restricted(columns), self._folds, self._control)
 
     def _block(self, block: int) -> Moments:
         return self._of(self._folds.rows(block))
@@ -61,14 +61,23 @@ class _Recomputed(FoldMoments):
         return self._read(rows, np.array([0, len(rows)]), self._control.serial())[0]
 
 
-def keeps_blocks(n_blocks: int, p: int) -> bool:
-    return n_blocks <= 21 or n_blocks * p * p * 8 <= 2**25
-
-
 def fold_moments(sample: Sample, folds: Folds, control: Control) -> FoldMoments:
-    if keeps_blocks(folds.splits.n_blocks, sample.x.shape[1]):
-        return FoldMoments(reader(sample)(folds.order, folds.edges, control), folds.splits)
-    return _Recomputed(sample, folds, control)
+    n_blocks, (n, p) = folds.splits.n_blocks, sample.x.shape
+    square = (p + 2) ** 2
+    keeps = n_blocks * square <= 2**22 or n_blocks <= 21
+    kept = (n_blocks + 1 if keeps else 1) * square
+    pieces = 0 if sample.is_sparse else max(min(2 * max(n_blocks, 8) * square, n * p // 16), 2 * square * (n > 2000))
+    control.memory.expect(kept + pieces + control.threads * _BUFFER_ROWS * p)
+    if keeps:
+        moments = FoldMoments(reader(sample)(folds.order, folds.edges, control), folds.splits)
+    else:
+        moments = _Recomputed(sample, folds, control)
+    control.memory.keep(kept + pieces, moments)
+    return moments
+
+
+def moments_of(sample: Sample, rows: Indices, control: Control) -> Moments:
+    return reader(sample)(rows, np.array([0, len(rows)]), control)[0]
 
 
 def reader(sample: Sample) -> Reader:

@@ -1,17 +1,21 @@
 """Which rows train and which test in each fold."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solver.arrays import Floats, Indices
+from solver.arrays import Floats, Indices, Mask
 from solver.errors import InputError
 from solver.options import DEFAULT_FOLDS, Options
 from solver.sample import Sample, per_row
 
 WHOLE = -1  # the split that trains on every row; any other split is named by the block it holds out
+UNTESTED = -1  # the fold id of rows that every fold trains on
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,11 @@ class Splits:
 
     n_blocks: int
     forward: bool = False
+    untested: bool = False  # block 0 always trains
 
     @property
     def held_out(self) -> range:
-        return range(int(self.forward), self.n_blocks if self.n_blocks > 1 else 0)
+        return range(int(self.forward or self.untested), self.n_blocks if self.n_blocks > 1 else 0)
 
     @property
     def all(self) -> list[int]:
@@ -77,14 +82,14 @@ def make_folds(sample: Sample, options: Options) -> Folds:
     if not options.cross_validates:
         return Folds(Splits(1), rows, np.array([0, len(rows)]))
     if options.fold_ids is not None:
-        blocks = _codes(options.fold_ids, n, rows, "fold_ids")
-        if blocks.max() == 0:
-            raise InputError("fold_ids must name at least 2 folds")
-    elif options.groups is not None:
-        groups = _codes(options.groups, n, rows, "groups")
+        labels, codes = _codes(options.fold_ids, n, rows, "fold_ids")
+        blocks, splits = by_label(labels.tolist())
+        return Folds.of(rows, blocks[codes], splits)
+    if options.groups is not None:
+        _, groups = _codes(options.groups, n, rows, "groups")
         blocks = by_group(np.bincount(groups), options)[groups]
     elif options.times is not None:
-        times = _codes(per_row(options.times, n, "times"), n, rows, "times")
+        _, times = _codes(per_row(options.times, n, "times"), n, rows, "times")
         blocks = by_time(np.bincount(times), options)[times]
     else:
         blocks = shuffled_blocks(0, len(rows), fold_count(options, len(rows), "rows"), options.seed)
@@ -116,15 +121,33 @@ def fold_count(options: Options, units: int, noun: str, spare: int = 0) -> int:
     return count
 
 
-def _codes(labels: ArrayLike, n: int, rows: Indices, name: str) -> Indices:
-    """Labels as 0, 1, … in their sort order."""
+def _codes(labels: ArrayLike, n: int, rows: Indices, name: str) -> tuple[NDArray[Any], Indices]:
+    """The distinct labels in their sort order, and each row's place among them."""
     array = np.asarray(labels)
     if array.shape != (n,):
         raise InputError(f"{name} must have one value for each of the {n} rows, but has shape {array.shape}")
     array = array[rows]
     if array.dtype.kind == "i" and array.min() >= 0 and array.max() <= n:  # the usual case needs no sort
-        return np.asarray(((np.bincount(array) > 0).cumsum() - 1)[array])
-    return np.unique(array, return_inverse=True)[1]
+        present = np.bincount(array) > 0
+        return present.nonzero()[0], (present.cumsum() - 1)[array]
+    try:
+        return np.unique(array, return_inverse=True)
+    except TypeError:
+        raise InputError(f"{name} must hold only numbers or only text") from None
+
+
+def untested(labels: Iterable[object]) -> Mask:
+    """Which fold ids are −1, as a number or as text."""
+    return np.array([re.fullmatch(r"-1([.,]0*)?", str(label)) is not None for label in labels], np.bool_)
+
+
+def by_label(labels: Iterable[object]) -> tuple[Indices, Splits]:
+    """The block of each distinct fold id. The rows that are never tested take the first."""
+    spared = untested(labels)
+    blocks = np.where(spared, 0, (~spared).cumsum() - (not spared.any()))
+    if blocks.max() == 0:
+        raise InputError("fold_ids must name at least 2 folds, or one beside −1")
+    return blocks, Splits(int(blocks.max()) + 1, untested=bool(spared.any()))
 
 
 def by_group(sizes: Indices, options: Options) -> Indices:

@@ -22,6 +22,7 @@ def with_knots(route: Route, grid: Grid, lambdas: Floats) -> tuple[Grid, bool]:
     if grid.largest > lambdas[-1]:
         knots, exact = homotopy.follow(grid.largest, lambdas[-1])
     knots = knots[(knots < lambdas[0]) & (np.diff(knots, prepend=np.inf) < -_SAME * knots)]
+    route.control.memory.expect(2 * len(knots) * len(lambdas))
     knots = knots[np.abs(knots[:, None] - lambdas).min(axis=1) > 10 * _SAME * knots]
     return replace(grid, lambdas=np.sort(np.concatenate((lambdas, knots)))[::-1].copy()), exact
 
@@ -60,7 +61,8 @@ class _Homotopy:
                 gradient = drift + middle * turn
                 breach = np.abs(gradient) - middle * self._factors
                 breach[members] = np.abs(gradient - middle * self._factors * np.sign(gradient))[members]
-                optimal &= bool(breach.max() <= max(route.options.tol, 1e-8) * max(middle, route.floor))
+                allowed = max(route.options.tol, 1e-8) * np.maximum(middle, route.floor * route.spreads)
+                optimal &= bool((breach <= allowed).all())
             lam = following
             if lam <= end:
                 return np.array(knots), optimal
@@ -88,6 +90,9 @@ class _Homotopy:
     def _enter(self, feature: int, sign: float) -> bool:
         route, factor = self._route, self._factor
         if feature not in self._slots:
+            route.control.memory.keep(
+                route.n_features + 2 * len(self._gram), self
+            )  # each page is taken when first used
             slot = self._slots[feature] = len(self._slots)
             inverse = route.scaling.inverse[:-1]
             self._features[slot] = feature

@@ -12,7 +12,7 @@ from solver.paths import Paths
 from solver.results import Notice
 from solver.routes.route import Route
 from solver.routes.sweeps import FOLD_ALLOWANCE
-from solver.routes.tall import GramFold, TallRoute
+from solver.routes.tall import TallRoute
 from solver.selection import minimum
 from solver.support import MOST_USED
 
@@ -64,6 +64,7 @@ def _rank_deficient(route: Route) -> bool:
         return True
     if len(live) > MOST_USED and not isinstance(route, TallRoute):
         return False
-    gram = GramFold(*route.restricted(live).moments.split(WHOLE), route.options).gram[:, : len(live)]
+    route.control.memory.expect(route.gram_words(len(live)) + 2 * len(live) ** 2)
+    gram = route.gram_fold(WHOLE, live).gram[:, : len(live)]
     spread = np.sqrt(gram.diagonal())
     return bool(dpstrf(gram / spread / spread[:, None], tol=DEPENDENT)[2] < len(live))

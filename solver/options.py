@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,11 @@ Selection = Literal["min", "1se", "aic", "bic"]
 DEFAULT_POINTS = 100
 DEFAULT_FOLDS = 10
 
+_TYPES = (
+    (Integral, "a whole number", ("n_lambdas", "max_features", "cv_folds", "seed")),
+    (Real, "a number", ("lambda_", "lambda_min_ratio", "l1_budget", "tol", "l1_ratio")),
+    ((Integral, np.bool_), "True or False", ("exact_path", "relax", "standardize", "fit_intercept", "positive")),
+)
 _FOLD_SOURCES = ("fold_ids", "groups", "times")
 _CROSS_VALIDATION = ("cv_folds", *_FOLD_SOURCES, "l1_ratios", "relax")
 _CONFLICTS = (
@@ -66,6 +72,7 @@ class Options:
     feature_names: Sequence[str] | None = None  # used only in messages
 
     def __post_init__(self) -> None:
+        self._check_types()
         self._check_ranges()
         self._check_conflicts()
 
@@ -86,14 +93,6 @@ class Options:
         """The length of the grid, before any extension."""
         return (self.n_lambdas or DEFAULT_POINTS) if self.lambdas is None else int(np.size(self.lambdas))
 
-    def n_splits(self, n: int) -> int:
-        """How many paths a fit of n rows traces: one per fold, and one on every row."""
-        if not self.cross_validates:
-            return 1
-        if self.fold_ids is not None:
-            return 1 + len(np.unique(np.asarray(self.fold_ids)))
-        return 1 + min(self.cv_folds or DEFAULT_FOLDS, n)
-
     def name(self, feature: int) -> str:
         """A feature as messages spell it."""
         name = f"x{feature}" if self.feature_names is None else self.feature_names[feature]
@@ -103,12 +102,26 @@ class Options:
         value = getattr(self, option)
         return value is not None and value is not False
 
+    def _check_types(self) -> None:
+        for kinds, noun, options in _TYPES:
+            for option in options:
+                value, optional = getattr(self, option), getattr(Options, option) is None
+                if not (isinstance(value, kinds) or (optional and value is None)):
+                    raise InputError(f"{option.rstrip('_')} must be {noun}, not {value!r:.40}")
+        for option in ("lambdas", "l1_ratios"):
+            try:
+                flat = (values := getattr(self, option)) is None or np.asarray(values, dtype=float).ndim == 1
+            except (TypeError, ValueError):
+                flat = False
+            if not flat:
+                raise InputError(f"{option} must be a list of numbers")
+
     def _check_ranges(self) -> None:
         grid = np.asarray([1.0] if self.lambdas is None else self.lambdas, dtype=float)
         rules = (
             (self.lambda_ is None or 0 <= self.lambda_ < np.inf, "lambda must be a finite number, 0 or more"),
             (
-                grid.ndim == 1 and grid.size > 0 and bool(np.all((grid >= 0) & (grid < np.inf))),
+                grid.size > 0 and bool(np.all((grid >= 0) & (grid < np.inf))),
                 "lambdas must be a list of finite numbers, each 0 or more",
             ),
             (self.n_lambdas is None or self.n_lambdas >= 1, "n_lambdas must be at least 1"),

@@ -1,4 +1,4 @@
-"""Tracing every split down the grid, and further while the cross-validated error still falls."""
+"""Tracing every split down the grid, and further while a better model may lie there."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +13,8 @@ from solver.routes.route import Route
 from solver.trace import EMPTY, Trace, join
 
 _SATURATED = 0.9999  # a training R² past which the grid is not extended
+_LITTLE = 0.1  # a fall in the training error that is not worth a search, as a share of the best error so far
+_WIDE_MARGIN = 100  # on wide data the search stays this far above the lowest λ, where a solve costs as much as a fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,10 @@ class Paths:
 
     @cached_property
     def mse_se(self) -> Floats:
+        """NaN if there is only one fold."""
         scale = self.mse.max() or 1.0  # the square of an error may overflow
         spread = (np.array([fold.held_out_mse for fold in self.folds]) - self.mse) / scale
-        return np.asarray(scale * np.sqrt(self.fold_shares @ spread**2 / (len(self.folds) - 1)))
+        return np.asarray(scale * np.sqrt(self.fold_shares @ spread**2 / (len(self.folds) - 1 or np.nan)))
 
     @cached_property
     def eligible(self) -> Mask:
@@ -66,19 +69,42 @@ def trace_paths(route: Route, grid: Grid) -> Paths:
 
 
 def extend(route: Route, paths: Paths, reserve: Floats, y_variance: float) -> Paths:
-    """Add points of `reserve` until the last is not the minimum, or the model explains nearly everything."""
-    first, step = len(paths.lambdas) - 1, 4
-    while True:
-        errors = paths.allowed_mse
-        lowest = errors < np.minimum.accumulate(np.concatenate(([np.inf], errors[:-1])))
-        ends = ~lowest | (paths.whole.training_mse < (1 - _SATURATED) * y_variance)
-        if ends[first:].any():
-            count = first + int(ends[first:].argmax()) + 1
-            return paths if count == len(errors) else paths.head(count)
-        if len(reserve) == 0:
-            return paths
+    """Add points of `reserve` for as long as a better model may lie further down, and keep those that lead to one."""
+    given, step = len(paths.lambdas), 4
+    while not (ends := _hopeless(route, paths, y_variance)[given - 1 :]).any() and _may_improve(route, paths, reserve):
         more, reserve, step = reserve[:step], reserve[step:], min(3 * step, 36)
         starts = {split: trace.model(-1) for split, trace in zip(route.splits.all, paths.traces, strict=True)}
         route.control.begin(0.5)
         traces = [join(pair) for pair in zip(paths.traces, route.trace(paths.penalty, more, starts), strict=True)]
         paths = replace(paths, lambdas=np.concatenate((paths.lambdas, more)), traces=traces)
+    count = given + int(ends.argmax()) if ends.any() else len(paths.lambdas)
+    if paths.folds:
+        count = min(count, max(given, int(paths.allowed_mse[:count].argmin()) + 2))
+    return paths if count == len(paths.lambdas) else paths.head(count)
+
+
+def _hopeless(route: Route, paths: Paths, y_variance: float) -> Mask:
+    """The points that explain nearly everything, or that have too many features to be chosen."""
+    hopeless = ~paths.eligible | (paths.whole.training_mse < (1 - _SATURATED) * y_variance)
+    return hopeless if paths.folds else hopeless | (paths.whole.counts() > route.summary.rows / 2)
+
+
+def _may_improve(route: Route, paths: Paths, reserve: Floats) -> bool:
+    """Whether the cross-validated error is still falling, or could fall again within `reserve`.
+
+    It can, where the signal lies along a direction of little variance. But it gains only about as much as the training
+    error loses, and a few long steps on the whole data show how much that is.
+    """
+    if len(reserve) == 0:
+        return False
+    if paths.folds and paths.allowed_mse.argmin() == len(paths.lambdas) - 1:
+        return True
+    reached, model = paths.whole.training_mse[-1], paths.whole.model(-1)
+    goal = reached - _LITTLE * (paths.allowed_mse.min() if paths.folds else reached)
+    lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if route.summary.rows > route.n_features else _WIDE_MARGIN)
+    route.control.begin(0.0)
+    while 0 < goal < reached and lam > lowest:
+        lam = max(lam / 10, lowest)
+        point = route.solve(paths.penalty, lam, model)
+        reached, model = point.training_mse[0], point.model(0)
+    return bool(reached <= goal)

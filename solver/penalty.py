@@ -67,7 +67,10 @@ class Penalty:
 
 
 def _per_feature(values: ArrayLike | None, default: float, p: int, name: str) -> Floats:
-    array = np.full(p, default) if values is None else np.array(values, dtype=float)
+    try:
+        array = np.full(p, default) if values is None else np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a list of numbers") from None
     if array.shape != (p,):
         raise InputError(f"{name} must have one value for each of the {p} features, but has shape {array.shape}")
     return array

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.paths import Paths
 from solver.penalty import Penalty
 from solver.routes.gram import GramSolver
 from solver.routes.route import Route
 from solver.routes.tall import GramFold
 from solver.scaling import reciprocal
-from solver.support import support_route
+from solver.support import used_columns
 from solver.trace import Trace
 
 GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)  # the penalised model's share; a tie goes to the larger
@@ -20,17 +20,22 @@ GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)  # the penalised model's share; a tie goes 
 def relax(route: Route, paths: Paths) -> tuple[Paths, float]:
     """The blend with the least cross-validated error, and its γ. Its violations remain the penalised paths'."""
     route.control.begin(0.9)
-    tasks = list(zip(route.splits.all, paths.traces, strict=True))
+    supports = [used_columns(route, trace, "relax") for trace in paths.traces]
+    tasks = list(zip(route.splits.all, paths.traces, supports, strict=True))
+    points, widest = len(paths.lambdas), max(map(len, supports))
+    working = route.gram_words(widest) + widest**2 + 8 * points * widest
+    kept = (len(GAMMAS) - 1) * points * sum(len(used) + 8 for used in supports)
+    route.control.memory.expect(kept + min(route.control.threads, len(tasks)) * working)
     blends = route.control.map(lambda task: _blends(route, paths.penalty, *task), tasks, 1e3 * route.n_features**2)
     candidates = [replace(paths, traces=list(traces)) for traces in zip(*blends, strict=True)]
     best = int(np.argmin([candidate.allowed_mse.min() for candidate in candidates]))
+    route.control.memory.keep(kept, candidates[best])
     return candidates[best], GAMMAS[best]
 
 
-def _blends(route: Route, penalty: Penalty, split: int, trace: Trace) -> list[Trace]:
+def _blends(route: Route, penalty: Penalty, split: int, trace: Trace, used: Indices) -> list[Trace]:
     """One split's trace at each γ."""
-    used, small = support_route(route, trace, "relax")
-    fold, penalty = GramFold(*small.moments.split(split), route.options), penalty.restricted(used)
+    fold, penalty = route.gram_fold(split, used), penalty.restricted(used)
     coefficients = trace.matrix(route.n_features)[:, used].toarray()
     penalised = coefficients * reciprocal(fold.inverse)
     refits = _refits(route, fold, penalty, penalised)

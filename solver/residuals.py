@@ -14,6 +14,8 @@ PROBABILITIES = np.linspace(0, 1, 201)
 def residual_quantiles(sample: Sample, folds: Folds, paths: Paths, index: int, seed: int) -> Floats:
     """Each row is predicted by the fold that held it out, at the point `index`."""
     tested = folds.order[folds.edges[folds.splits.held_out.start] :]
+    if len(tested) == 0:  # a sample of a stream may miss a small test fold
+        return np.empty(0)
     kept = np.ones(len(sample.y), np.bool_)
     if len(tested) > MOST_ROWS:
         kept[:] = False

@@ -31,7 +31,7 @@ class CrossValidation:
     """Held-out error at each point of the path."""
 
     mse: Floats
-    mse_se: Floats
+    mse_se: Floats  # NaN with a single fold
     r2: float  # at the chosen point; NaN if the target is constant
     lambda_min: float
     lambda_1se: float
@@ -43,7 +43,7 @@ class Stability:
     """How far to trust that one feature was selected."""
 
     fold_share: float | None  # None without cross-validation
-    entered_at: float
+    entered_at: float  # the last λ of the path before it first became non-zero
     stand_ins: tuple[int, ...]  # unselected features, the most correlated first
 
 

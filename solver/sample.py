@@ -26,6 +26,12 @@ class Sample:
     def is_sparse(self) -> bool:
         return not isinstance(self.x, np.ndarray)
 
+    @property
+    def words(self) -> int:
+        """The memory that any fit takes beside X: vectors for each row and each column, and a copy of a sparse X."""
+        n, p = self.x.shape
+        return int(10 * n + 20 * p + (4 * self.x.nnz if self.is_sparse else 0))
+
     def restricted(self, columns: Indices) -> "Sample":
         """The same rows with only these columns."""
         return replace(self, x=_matrix(self.x[:, columns]))

@@ -9,8 +9,7 @@ from solver.errors import InputError
 from solver.folds import WHOLE
 from solver.paths import Paths
 from solver.routes.route import Route
-from solver.routes.tall import GramFold
-from solver.support import support_route
+from solver.support import used_columns
 
 
 def choose(route: Route, paths: Paths) -> int:
@@ -22,6 +21,8 @@ def choose(route: Route, paths: Paths) -> int:
             f"max_features is {options.max_features}, but every model on the path has {fewest} or more; "
             "raise it, or change the penalty_factors of 0 or the lambdas"
         )
+    if options.select == "1se" and len(paths.folds) == 1:
+        raise InputError("select=1se needs a standard error, and so at least 2 folds that are tested")
     if options.select in ("aic", "bic"):
         return int(np.where(paths.eligible, _criterion(route, paths), np.inf).argmin())
     if not options.cross_validates:
@@ -34,9 +35,9 @@ def minimum(paths: Paths) -> int:
 
 
 def within_one_error(paths: Paths) -> int:
-    """The largest λ within one standard error of the minimum."""
+    """The largest λ within one standard error of the minimum; with one fold, and so no such error, the minimum."""
     best = minimum(paths)
-    return int((paths.allowed_mse <= paths.mse[best] + paths.mse_se[best]).argmax())
+    return int((paths.allowed_mse <= paths.mse[best] + np.nan_to_num(paths.mse_se[best])).argmax())
 
 
 def _criterion(route: Route, paths: Paths) -> Floats:
@@ -66,8 +67,9 @@ def _degrees_of_freedom(route: Route, paths: Paths) -> Floats:
     ]
     if penalty.ratio == 1 or not any(map(len, free)):
         return np.array([len(columns) for columns in free], dtype=float)
-    used, small = support_route(route, paths.whole, f"select={route.options.select} with an l1_ratio below 1")
-    gram, freedom = GramFold(*small.moments.split(WHOLE), route.options).gram, []
+    used = used_columns(route, paths.whole, f"select={route.options.select} with an l1_ratio below 1")
+    route.control.memory.expect(sum(map(len, free)) + route.gram_words(len(used)) + 4 * max(map(len, free)) ** 2)
+    gram, freedom = route.gram_fold(WHOLE, used).gram, []
     for lam, columns in zip(paths.lambdas, free, strict=True):
         route.control.check()
         block = gram[np.ix_(*2 * [used.searchsorted(columns)])]

@@ -30,4 +30,5 @@ def stability(route: Route, paths: Paths, coefficients: csr_array, index: int) -
         if len(others) > 1:  # one is the feature itself
             others = others[np.lexsort((others, -strengths))]
             stand_ins[k] = tuple(others[unselected[others]][:MOST_STAND_INS].tolist())
+            route.control.memory.keep(5 * len(stand_ins[k]), coefficients)
     return dict(zip(selected.tolist(), map(Stability, shares, entries, stand_ins), strict=True))

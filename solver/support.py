@@ -11,15 +11,16 @@ from solver.trace import Trace
 MOST_USED = 4096  # their Gram matrix is formed
 
 
-def support_route(route: Route, trace: Trace, purpose: str) -> tuple[Indices, TallRoute]:
-    """Columns that include all that `trace` uses, and the route over just those."""
+def used_columns(route: Route, trace: Trace, purpose: str) -> Indices:
+    """Columns that include all that `trace` uses, and are few enough for a Gram matrix."""
     if isinstance(route, TallRoute):
-        return np.arange(route.n_features), route
-    used = np.unique(np.concatenate([columns[rows.any(axis=0)] for columns, rows in trace.blocks]))
-    if len(used) > MOST_USED:
+        return np.arange(route.n_features)
+    used = np.zeros(route.n_features, np.bool_)
+    for columns, rows in trace.blocks:
+        used[columns[rows.any(axis=0)]] = True
+    if used.sum() > MOST_USED:
         raise InputError(
-            f"{purpose} needs a path of at most {MOST_USED} features, and this one uses {len(used)}; "
+            f"{purpose} needs a path of at most {MOST_USED} features, and this one uses {used.sum()}; "
             "raise lambda_min_ratio"
         )
-    used = used if len(used) else np.zeros(1, np.int64)
-    return used, route.restricted(used)
+    return used.nonzero()[0] if used.any() else np.zeros(1, np.int64)

@@ -49,6 +49,11 @@ class Trace:
             point -= len(rows)
         raise IndexError(point)
 
+    def points(self) -> Iterator["Trace"]:
+        """A trace of each point alone."""
+        for point, (columns, values) in enumerate(self.models()):
+            yield Trace([(columns, values[None])], *(measure[point : point + 1] for measure in self._measures()))
+
     def counts(self) -> Indices:
         """The number of non-zero coefficients at each point."""
         return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.blocks])

@@ -18,6 +18,7 @@ PROBES = frozenset({"/healthz", "/readyz"})
 PUBLIC_PATHS = PROBES | {"/", "/docs", "/openapi.json"}  # they hold no one's data; every other path needs the key
 PUBLIC_PREFIX = "/static/"
 _LOOPBACK_NAMES = {"localhost", "127.0.0.1", "[::1]"}
+_ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|\[[\da-f:.]+\]")
 _PORT = re.compile(r":\d*$")
 
 
@@ -45,7 +46,11 @@ class Access:
     def admit(self, path: str, headers: dict[bytes, bytes]) -> str | None:
         """The caller's name, or None on a path that is open to all."""
         if self._loopback or path not in PROBES:  # an orchestrator probes by address, not by name
-            self._check_place(headers.get(b"host", b"").decode("latin-1").lower(), headers.get(b"origin"))
+            host = headers.get(b"host", b"").decode("latin-1").lower()
+            # Prometheus scrapes a replica by address. A page that rebinds its name sends that name, and no key.
+            if path != "/metrics" or not (self._owners or _ADDRESS.fullmatch(_name(host))):
+                self._check_host(host)
+            self._check_origin(host, headers.get(b"origin"))
         if path in PUBLIC_PATHS or path.startswith(PUBLIC_PREFIX):
             return None
         if not self._owners:
@@ -57,10 +62,13 @@ class Access:
             raise Unauthenticated("The key is not one of this service's.")
         return owner
 
-    def _check_place(self, host: str, origin: bytes | None) -> None:
-        """Keep out web pages, which reach a service under their own name or send their own origin."""
+    def _check_host(self, host: str) -> None:
+        """Keep out a web page that has pointed its own name at this service."""
         if self._hosts is not None and _name(host) not in self._hosts:
             raise Forbidden(f"Host {quoted(host)} is not trusted; LASSO_ALLOWED_HOSTS admits a proxy's name.")
+
+    def _check_origin(self, host: str, origin: bytes | None) -> None:
+        """Keep out a web page that calls from another site."""
         if origin is not None:
             site = origin.decode("latin-1").lower().rpartition("://")[2]
             if site != host and _name(site) not in self._allowed:

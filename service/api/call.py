@@ -5,6 +5,7 @@ import io
 import random
 import re
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import orjson
@@ -12,10 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from service.errors import Invalid, Oversized, UnsupportedType
+from service.errors import Invalid, Oversized, Stalled, UnsupportedType
 from service.parsing import Body
 from service.runtime import Runtime
-from service.settings import READING_FACTOR
 from service.store import Retry
 from service.telemetry.timings import Timings
 from service.work.memory import Allowance, Reservation
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 IDEMPOTENCY_KEY = r"^[ -~]{1,255}$"
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
-_STALL_SECONDS = 60  # an upload that sends nothing for this long is dropped, with the memory it holds
+_LINGER_SECONDS = 300  # the longest that the rest of a refused upload is read
 
 
 class Call:
@@ -35,7 +35,7 @@ class Call:
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.timings = Timings()
         self.allowance = Allowance.of(runtime.settings, Reservation(runtime.memory))
-        self.owner = ""  # set once the caller is admitted; it stays empty on public paths
+        self.unread = b"transfer-encoding" in self.headers or self.headers.get(b"content-length", b"0") != b"0"
         given = self.headers.get(b"x-request-id")
         self.request_id = given.decode() if given and _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
         self._receive = receive
@@ -46,20 +46,39 @@ class Call:
         call: Call = request.scope["call"]
         return call
 
+    @property
+    def owner(self) -> str:
+        """Set once the caller is admitted; it stays empty on public paths."""
+        return self.allowance.memory.owner
+
+    @owner.setter
+    def owner(self, name: str) -> None:
+        self.allowance.memory.owner = name
+
     async def body(self) -> Body:
         """Receive the body, refusing it as soon as it is known to be past the limit or the memory to spare."""
         body = Body(self.headers.get(b"content-type", b"").decode("latin-1"))
         if self.headers.get(b"content-encoding", b"identity") != b"identity":
             raise UnsupportedType("Content-Encoding is not supported; to save bytes, upload a gzip or Parquet file.")
         self._check_size(int(self.headers.get(b"content-length", 0)))
-        message = await self._receive()
-        if not message.get("more_body") and message["type"] == "http.request":
-            body.content = message["body"]
-            self._check_size(len(body.content))
-        else:
-            body.content = await self._receive_rest(message)
+        content = io.BytesIO()
+        while True:
+            part = await self._next_part()
+            self._check_size(size := content.tell() + len(part))
+            self.allowance.memory.hold_body(size)
+            content.write(part)
+            if not self.unread:
+                break
+        body.content = content.getvalue()
         self.timings.lap("receive")
         return body
+
+    async def discard_body(self) -> None:
+        """Read what is left of the body. Closing on unread bytes resets the connection, and the answer is lost."""
+        with suppress(Stalled, ClientDisconnect, TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while self.unread:
+                    await self._next_part()
 
     async def retry(self, body: Body) -> Retry | None:
         """What recognises this request if it comes again with its `Idempotency-Key`."""
@@ -70,8 +89,13 @@ class Call:
         return Retry(key.decode(), await asyncio.to_thread(body.fingerprint))
 
     async def off_loop(self, work: Callable[[], Result]) -> Result:
-        """Do heavy work that is no fit in a thread, no more at once than there are cores."""
-        async with self.runtime.scoring:
+        """Do heavy work that is no fit in a thread, when a core is free."""
+        async with self.runtime.scoring.take(self.owner):
+            return await self.in_thread(work)
+
+    async def in_thread(self, work: Callable[[], Result]) -> Result:
+        """Do work that may have to wait for the store or for memory."""
+        with self.allowance.memory.working():
             return await asyncio.to_thread(work)
 
     async def while_connected(self, work: Coroutine[Any, Any, Result]) -> Result:
@@ -87,21 +111,17 @@ class Call:
         finally:
             hang_up.cancel()
 
-    async def _receive_rest(self, message: Any) -> bytes:
-        content, loop = io.BytesIO(), asyncio.get_running_loop()
+    async def _next_part(self) -> bytes:
+        limit = self.runtime.settings.stall_seconds
         try:
-            async with asyncio.timeout(None) as stall:
-                while message["type"] == "http.request":
-                    self._check_size(size := content.tell() + len(message["body"]))
-                    self.allowance.memory.grow_to(size * READING_FACTOR)
-                    content.write(message["body"])
-                    if not message.get("more_body"):
-                        return content.getvalue()
-                    stall.reschedule(loop.time() + _STALL_SECONDS)
-                    message = await self._receive()
+            async with asyncio.timeout(limit):
+                message = await self._receive()
         except TimeoutError:
-            raise Invalid(f"The upload stalled for {_STALL_SECONDS} seconds.") from None
-        raise ClientDisconnect
+            raise Stalled(f"The upload stalled for {limit:g} seconds (LASSO_STALL_SECONDS).") from None
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        self.unread = message.get("more_body", False)
+        return bytes(message["body"])
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self.runtime.settings.max_body_bytes):

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
 
 import orjson
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +23,7 @@ from service.telemetry import requests
 Handler = Callable[[Request], Awaitable[Response]]
 
 _HUNG_UP = 499  # as nginx logs it; no one is there to receive it
+_PART_BYTES = 1 << 20
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
 
@@ -44,6 +47,8 @@ class Gateway:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_stamps(call)]
+            elif call.unread or len(message["body"]) > _PART_BYTES:
+                return _send_in_parts(call, message, send, linger=status != HTTPStatus.REQUEST_TIMEOUT)
             return send(message)
 
         try:
@@ -57,11 +62,29 @@ class Gateway:
             response = _problem_response(error, call)
             _release_frames(error)
             if status == _HUNG_UP:
-                await response(scope, receive, send_stamped)
+                with suppress(ClientDisconnect):
+                    await response(scope, receive, send_stamped)
         # Only the route's template is recorded: a path is the caller's text.
         route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        requests.record(requests.Answered(call.request_id, call.owner, method, route, status, call.timings.total_ms))
+        cost = call.timings.total_ms, call.allowance.memory.peak
+        requests.record(requests.Answered(call.request_id, call.owner, method, route, status, *cost))
+
+
+async def _send_in_parts(call: Call, message: Message, send: Send, linger: bool) -> None:
+    """Send no faster than the caller reads, so that an answer is never in memory without its reservation."""
+    body, last = message["body"], not message.get("more_body")
+    call.allowance.memory.shrink_to(len(body) + 2 * _PART_BYTES)
+    try:
+        for start in range(0, len(body), _PART_BYTES):
+            async with asyncio.timeout(call.runtime.settings.stall_seconds):
+                await send({**message, "body": body[start : start + _PART_BYTES], "more_body": True})
+        if last and linger:
+            await call.discard_body()
+        async with asyncio.timeout(call.runtime.settings.stall_seconds):
+            await send({**message, "body": b""})
+    except TimeoutError:
+        raise ClientDisconnect from None
 
 
 def _stamps(call: Call) -> tuple[tuple[bytes, bytes], ...]:
@@ -69,6 +92,7 @@ def _stamps(call: Call) -> tuple[tuple[bytes, bytes], ...]:
         (b"x-request-id", call.request_id.encode()),
         (b"server-timing", call.timings.header().encode()),
         (b"x-content-type-options", b"nosniff"),
+        *([(b"connection", b"close")] if call.unread else ()),  # whether the rest of the body will come is unknown
     )
 
 

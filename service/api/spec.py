@@ -29,13 +29,14 @@ _ERRORS = {
     401: "The key is missing or unknown.",
     403: "The request's `Host`, `Origin` or `source` is not trusted.",
     404: "The caller has no such model or job.",
+    408: "The body stopped arriving.",
     413: "The request is past a limit on size or memory.",
     415: "The body's `Content-Type` is not one that this route takes.",
     422: "The data or the options are at fault; `detail` says where.",
     429: "There is no room now; try again after `Retry-After` seconds.",
     503: "The store is unreachable or full, or the service is starting or stopping.",
 }
-_BODY_ERRORS = (400, 413, 415, 422, 429)
+_BODY_ERRORS = (400, 408, 413, 415, 422, 429)
 _CELL = {"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "null")]}
 # A list of (array or object): given a choice of two list types, generated clients send an object's keys.
 _ROW = {

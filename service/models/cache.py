@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from time import monotonic
 
 from service.errors import NotFound
-from service.models.document import ModelDocument
+from service.models import stored
 from service.models.predictor import Predictor
 from service.store import ModelStore
+from service.work.memory import Reservation
+from service.work.turns import Turns
 
 _TRUST_SECONDS = 0.1
-_BYTES_PER_DOCUMENT_BYTE = 4  # what a prepared model takes, at most about
+_MOST_BYTES = 256 << 20
 
 Key = tuple[str, str]  # the owner and the model's id
 
@@ -23,24 +25,24 @@ Key = tuple[str, str]  # the owner and the model's id
 @dataclass
 class _Entry:
     predictor: Predictor
-    size: int
     trusted_until: float = 0.0
 
 
 class ModelCache:
-    """The most recently used models, up to `capacity` bytes. For use on the event loop."""
+    """The most recently used models, up to an eighth of the memory budget. For use on the event loop."""
 
-    def __init__(self, store: ModelStore, capacity: int, replicated: bool) -> None:
+    def __init__(self, store: ModelStore, budget: int, turns: Turns, replicated: bool) -> None:
         self._store = store
-        self._capacity = capacity
+        self._turns = turns
+        self._capacity = min(budget // 8, _MOST_BYTES)
         self._replicated = replicated
         self._entries: OrderedDict[Key, _Entry] = OrderedDict()
         self._size = 0
         self._checks: dict[Key, asyncio.Task[Predictor]] = {}
 
-    async def get(self, owner: str, model_id: str) -> Predictor:
-        """One of the owner's models."""
-        key = (owner, model_id)
+    async def get(self, model_id: str, memory: Reservation) -> Predictor:
+        """One of the models of the reservation's owner. If it must be loaded, that is charged to the reservation."""
+        key = (memory.owner, model_id)
         if (entry := self._entries.get(key)) and monotonic() < entry.trusted_until:
             return entry.predictor
         if key in self._checks:  # requests share a check, but only one recent enough to speak for them
@@ -48,7 +50,7 @@ class ModelCache:
             if (entry := self._entries.get(key)) and monotonic() < entry.trusted_until:
                 return entry.predictor
         if key not in self._checks:
-            self._checks[key] = asyncio.create_task(self._check(key))
+            self._checks[key] = asyncio.create_task(self._check(key, memory))
         return await asyncio.shield(self._checks[key])
 
     async def delete(self, owner: str, model_id: str) -> None:
@@ -60,10 +62,10 @@ class ModelCache:
         if self._replicated:
             await asyncio.sleep(_TRUST_SECONDS)
 
-    async def _check(self, key: Key) -> Predictor:
+    async def _check(self, key: Key, memory: Reservation) -> Predictor:
         asked_at = monotonic()
         try:
-            entry = await asyncio.to_thread(self._fetch, key, self._entries.get(key))
+            entry = await self._fetch(key, memory)
         except NotFound:
             self._drop(key)
             raise
@@ -72,18 +74,25 @@ class ModelCache:
         entry.trusted_until = asked_at + _TRUST_SECONDS
         self._drop(key)
         self._entries[key] = entry
-        self._size += entry.size
+        self._size += entry.predictor.size
         while self._size > self._capacity and len(self._entries) > 1:
             self._drop(next(iter(self._entries)))
         return entry.predictor
 
-    def _fetch(self, key: Key, known: _Entry | None) -> _Entry:
-        if known is not None:
-            self._store.require(*key)
+    async def _fetch(self, key: Key, memory: Reservation) -> _Entry:
+        if known := self._entries.get(key):
+            await asyncio.to_thread(self._store.require, *key)
             return known
-        text = self._store.document(*key)
-        return _Entry(Predictor(ModelDocument.model_validate_json(text)), len(text) * _BYTES_PER_DOCUMENT_BYTE)
+        async with self._turns.take(memory.owner):
+            with memory.working():
+                return _Entry(await asyncio.to_thread(self._load, key[1], memory))
+
+    def _load(self, model_id: str, memory: Reservation) -> Predictor:
+        before = memory.size
+        predictor = Predictor(stored.fetch(self._store, model_id, memory, to_load=True))
+        memory.shrink_to(before)
+        return predictor
 
     def _drop(self, key: Key) -> None:
         if entry := self._entries.pop(key, None):
-            self._size -= entry.size
+            self._size -= entry.predictor.size

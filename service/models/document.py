@@ -66,7 +66,7 @@ class CrossValidation(_Record):
     """The held-out error along the path."""
 
     mse: list[float | None] = Field(description="The mean of the folds' errors at each λ, weighted by fold weight.")
-    mse_se: list[float | None] = Field(description="Its standard error at each λ.")
+    mse_se: list[float | None] = Field(description="Its standard error at each λ; null with a single fold.")
     r2: float | None = Field(description="Cross-validated R² at the model's λ; null if the target is constant.")
     lambda_min: float = Field(description="The λ with the least error.")
     lambda_1se: float = Field(description="The largest λ within one standard error of the least error.")
@@ -77,7 +77,7 @@ class Stability(_Record):
     """How far to trust that one feature was selected."""
 
     fold_share: Share | None = Field(description="The share of folds that also chose it; null without folds.")
-    entered_at: NonNegativeFloat = Field(description="The λ at which it entered the path.")
+    entered_at: NonNegativeFloat = Field(description="The last λ of the path before it first became non-zero.")
     stand_ins: list[str] = Field(description="Unselected features whose absolute correlation with it is above 0.95.")
 
 

@@ -10,15 +10,19 @@ import solver
 from service.errors import Oversized
 from service.models.document import FORMAT_VERSION, seal
 from service.models.options import check_options, in_request_terms, solver_options
+from service.models.stored import bytes_to_load
 from service.parsing import Body, FitRequest, Parsed, parse
 from service.settings import Settings
 from service.store import NewModel
-from service.tables import Inputs, TrainingSet, training_set
+from service.tables import Inputs, training_set
 from service.telemetry import metrics
+from service.work.memory import BYTES_PER_COLUMN, BYTES_PER_LABEL
 from service.work.pool import Run
 from solver.results import CrossValidation, Notice, Path
 
 _BYTES_PER_COEFFICIENT = 28  # an index and a value, as JSON
+_READER_BYTES = 24 << 20  # what the readers' allocators keep for themselves
+_BYTES_PER_FEATURE = 80  # its figures as JSON, and as many again if it is selected
 
 
 def check_fit(request: Parsed[FitRequest], settings: Settings) -> None:
@@ -34,48 +38,55 @@ def check_fit(request: Parsed[FitRequest], settings: Settings) -> None:
 
 def fit_model(body: Body, run: Run) -> NewModel:
     """Parse a request, fit its data, and write the document. `/fit` and jobs both come here."""
+    size = len(body.content)
     request = parse(body, FitRequest, run.allowance)
     check_fit(request, run.settings)
     run.timings.lap("parse")
     options = request.options
     try:
-        fit, inputs, warnings = _fit_table(request, run) if options.source is None else _fit_source(options, run)
+        fit, inputs, warnings = _fit_table(request, size, run) if options.source is None else _fit_source(options, run)
     except solver.InputError as error:
         raise in_request_terms(error, options) from None
     run.timings.lap("solve")
     metrics.fits_unconverged.inc(not fit.converged)
-    if fit.path.coefficients.nnz * _BYTES_PER_COEFFICIENT > run.settings.max_body_bytes:
-        raise Oversized(
-            f"the model's path holds {fit.path.coefficients.nnz:,} coefficients, which is past the limit on a "
-            "body's size (LASSO_MAX_BODY_BYTES); ask for fewer lambdas"
-        )
+    _reserve_for_document(fit, inputs.feature_names, run)
     model = seal(_document(fit, inputs, warnings, options), store=options.store is not False)
     run.timings.lap("write")
     return model
 
 
-def _fit_table(request: Parsed[FitRequest], run: Run) -> tuple[solver.Fit, Inputs, Sequence[Notice]]:
-    """Fit the table that came with the request, once there is memory for it."""
+def _fit_table(request: Parsed[FitRequest], size: int, run: Run) -> tuple[solver.Fit, Inputs, Sequence[Notice]]:
+    """Fit the table that came in a request of `size` bytes."""
     asked = request.options
     y = None if asked.y is None else np.asarray(asked.y, dtype=float)
     data = training_set(request.require_table(), asked, asked, y, asked.weights, asked.fold_ids, run.allowance)
     options = solver_options(asked, data, run.settings)
     run.timings.lap("read")
-    run.allowance.memory.wait_for(_memory_needed(data, options), run.control.check)
-    return solver.fit(data.X, data.y, options, run.control), data.inputs, data.warnings
+    matrix = data.X.nbytes if isinstance(data.X, np.ndarray) else 16 * data.X.nnz
+    labels = len(data.y) * data.inputs.n_categories
+    table = size + matrix + min(8 * size, _READER_BYTES) + BYTES_PER_LABEL * labels // 2  # what reading left behind
+    control = run.solving_beside(table + matrix + BYTES_PER_COLUMN * data.X.shape[1])
+    fit = run.allowance.memory.giving_way(lambda: solver.fit(data.X, data.y, options, control))
+    return fit, data.inputs, data.warnings
 
 
 def _fit_source(request: FitRequest, run: Run) -> tuple[solver.Fit, Inputs, Sequence[Notice]]:
     from service.streaming import fit_source
 
-    return fit_source(request, run)
+    return run.allowance.memory.giving_way(lambda: fit_source(request, run))
 
 
-def _memory_needed(data: TrainingSet, options: solver.Options) -> int:
-    """The design matrix, the table it was made from, and the solver's work."""
-    stored = None if isinstance(data.X, np.ndarray) else data.X.nnz
-    matrix = 8 * data.X.size if stored is None else 16 * stored
-    return int(2 * matrix + solver.estimate_memory(data.X.shape[0], data.X.shape[1], stored, options))
+def _reserve_for_document(fit: solver.Fit, names: list[str], run: Run) -> None:
+    """Writing it takes no more than loading it will, so no model is stored that is too large to use."""
+    mentions = (feature for own, trust in fit.selection.items() for feature in (own, own, own, *trust.stand_ins))
+    size = _BYTES_PER_COEFFICIENT * fit.path.coefficients.nnz + _BYTES_PER_FEATURE * (len(names) + len(fit.selection))
+    size += 2 * len("".join(names).encode()) + sum(len(names[feature]) + 4 for feature in mentions)
+    if size > run.settings.max_body_bytes:
+        raise Oversized(
+            f"the model, with {fit.path.coefficients.nnz:,} coefficients on its path, is past the limit on a "
+            "body's size (LASSO_MAX_BODY_BYTES); ask for fewer lambdas"
+        )
+    run.allowance.memory.grow_to(bytes_to_load(size, len(names)))
 
 
 def _document(fit: solver.Fit, inputs: Inputs, warnings: Sequence[Notice], request: FitRequest) -> dict[str, Any]:

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-from typing import Any
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from service.errors import Invalid
 from service.models.document import ModelDocument
+from service.models.stored import Stored, bytes_to_load
 from service.parsing import ModelRequest, Parsed, PredictRequest
-from service.tables import Design, Encoder, Limits
+from service.tables import Design, Encoder, Inputs, Limits
+from service.work.memory import BYTES_PER_COLUMN, Reservation
 from solver.arrays import Floats, Indices
 
 _ON_PATH = 1e-6  # a λ this near a point of the path, relatively, is that point
@@ -31,20 +33,34 @@ class Point:
 class Predictor:
     """Prepared once for a model, and safe to share between threads."""
 
-    def __init__(self, document: ModelDocument) -> None:
-        path, cv = document.path, document.cv
-        self.inputs = document.inputs
-        self.lambdas = np.array(path.lambdas)
-        self.intercepts = np.array(path.intercepts)
-        indices = np.fromiter(chain.from_iterable(point.indices for point in path.coefficients), np.int64)
-        values = np.fromiter(chain.from_iterable(point.values for point in path.coefficients), np.float64)
-        shape = (len(path.lambdas), len(document.feature_names))
-        self.coefficients = csr_array((values, indices, np.cumsum([0, *path.n_nonzero])), shape=shape)
-        self._exact = path.exact
-        self._rules = {"min": cv.lambda_min, "1se": cv.lambda_1se} if cv else {}
-        self._quantiles = np.array(document.residual_quantiles)
-        self._index = document.index
-        self.own = self._on_path(document.index)
+    def __init__(self, document: bytes) -> None:
+        """`document` is the JSON of a model that has been checked."""
+        stored = Stored(document)
+        path, cv = stored.path, stored["cv"]
+        self.inputs = Inputs.model_validate_json(stored.inputs_json)
+        self.lambdas, self.intercepts = np.array(path["lambdas"], float), np.array(path["intercepts"], float)
+        starts = np.cumsum([0, *path["n_nonzero"]], dtype=np.int32)
+        indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+        for (start, end), point in zip(pairwise(starts), stored.points(), strict=True):
+            indices[start:end], values[start:end] = point
+        self.coefficients = csr_array((values, indices, starts), (len(self.lambdas), len(self.inputs.feature_names)))
+        self._exact = path["exact"]
+        self._rules = {"min": cv["lambda_min"], "1se": cv["lambda_1se"]} if cv else {}
+        self._quantiles = np.array(stored["residual_quantiles"], float)
+        self._index = path["lambdas"].index(stored["lambda"])
+        self.own = self._on_path(self._index)
+
+    @classmethod
+    def of(cls, document: ModelDocument, memory: Reservation) -> Self:
+        """For a model that came with the request."""
+        text = document.model_dump_json(by_alias=True).encode()
+        memory.grow_by(bytes_to_load(len(text), len(document.feature_names)))
+        return cls(text)
+
+    @property
+    def size(self) -> int:
+        """About the bytes that it takes, once `whole_path` has been asked for too."""
+        return int(24 * self.coefficients.nnz + BYTES_PER_COLUMN * self.coefficients.shape[1] + 20_000)
 
     @cached_property
     def whole_path(self) -> tuple[Encoder, csr_array]:

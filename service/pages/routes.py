@@ -1,7 +1,5 @@
 """Serving the pages."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
@@ -10,12 +8,12 @@ from service.api.access import PUBLIC_PREFIX
 from service.api.call import Call
 from service.api.routes.models import ModelId
 from service.api.spec import operation
+from service.models import stored
 from service.pages import assets
 
 router = APIRouter(tags=["models"])
 
 _HTML = {"content": {"text/html": {"schema": {"type": "string"}}}}
-_BYTES_PER_DOCUMENT_BYTE = 5  # what making a report takes, at most about
 _POLICY = "Content-Security-Policy"
 _ASK_AGAIN = {"Cache-Control": "no-cache"}  # so that an upgrade never mixes old files with new
 
@@ -29,9 +27,8 @@ _ASK_AGAIN = {"Cache-Control": "no-cache"}  # so that an upgrade never mixes old
 async def get_report(request: Request, model_id: ModelId) -> Response:
     """Returns one self-contained HTML file: the headline figures, the path, cross-validation and the coefficients."""
     call = Call.of(request)
-    document = await asyncio.to_thread(call.runtime.models.document, call.owner, model_id)
-    call.allowance.memory.grow_to(len(document) * _BYTES_PER_DOCUMENT_BYTE)
-    page = await call.off_loop(lambda: _render(document))
+    async with call.runtime.reports.take(call.owner):
+        page = await call.in_thread(lambda: _render(call, model_id))
     call.timings.lap("report")
     return HTMLResponse(page, headers={_POLICY: assets.report_policy()})
 
@@ -51,7 +48,7 @@ async def upload_file(name: str) -> Response:
     return Response(content, headers=_ASK_AGAIN, media_type=media_type)
 
 
-def _render(document: bytes) -> str:
+def _render(call: Call, model_id: str) -> str:
     from service.pages.report.render import render  # only the first report pays for loading Matplotlib
 
-    return render(document)
+    return render(stored.fetch(call.runtime.models, model_id, call.allowance.memory, to_load=True))

@@ -13,6 +13,7 @@ from service.parsing.json_body import read_json
 from service.parsing.json_rows import PackedRows
 from service.parsing.schemas import CsrMatrix, TableRequest
 from service.parsing.validation import validate
+from service.settings import READING_FACTOR
 from service.tables import Csr, Matrix, Rows, Source, Upload
 from service.tables.errors import quoted
 from service.work.memory import Allowance
@@ -50,6 +51,7 @@ class Parsed(Generic[Request]):
 
 def parse(body: Body, schema: type[Request], allowance: Allowance, *, keep: bool = False) -> Parsed[Request]:
     """Parse and validate a body. Unless told to `keep` them, its bytes are let go: they may be large."""
+    allowance.memory.grow_to(len(body.content) * READING_FACTOR)
     if body.boundary is None:
         fields = read_json(body.content, allowance)
         rows = fields.pop("X", None)
@@ -70,6 +72,7 @@ def parse_document(body: Body, allowance: Allowance) -> ModelDocument:
     """Validate a body that is a model document."""
     if body.boundary is not None:
         raise UnsupportedType("Send the model as application/json.")
+    allowance.memory.grow_to(len(body.content) * READING_FACTOR)
     return validate(ModelDocument, read_json(body.content, allowance), strict=True, within="model")
 
 

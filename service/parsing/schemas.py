@@ -69,7 +69,9 @@ class FitRequest(TableRequest, ColumnOptions):
     lambdas: Numbers | None = Field(None, description="The grid of λ, in place of the default one.")
     n_lambdas: int | None = Field(None, description="The number of points on the grid. Default 100.")
     lambda_min_ratio: float | None = Field(
-        None, description="The grid's end as a share of λmax. Default 1e-4 with more rows than features, else 1e-2."
+        None,
+        description="The grid's end as a share of λmax. Default 1e-4 with more rows than features, else 1e-2; "
+        "lower if a ridge term needs it.",
     )
     select: Selection | None = Field(
         None,
@@ -89,7 +91,7 @@ class FitRequest(TableRequest, ColumnOptions):
 
     cv_folds: int | None = Field(None, description="The number of folds. Default 10, or the rows if fewer.")
     seed: int | None = Field(None, description="Seeds the shuffling of rows into folds. Default 0.")
-    fold_ids: Labels | None = Field(None, description="Each row's fold, in place of shuffled ones.")
+    fold_ids: Labels | None = Field(None, description="Each row's fold, in place of shuffled ones; −1 is never tested.")
     weights: Numbers | None = Field(None, description="Each row's weight, 0 or more.")
     standardize: bool | None = Field(None, description="Penalise standardised coefficients. Default true.")
     fit_intercept: bool | None = Field(None, description="Fit an unpenalised intercept. Default true.")

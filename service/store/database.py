@@ -1,28 +1,19 @@
-"""Connections and transactions, and all that differs between SQLite and PostgreSQL."""
+"""Connections and transactions, the same for SQLite and PostgreSQL."""
 
 import logging
-import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from importlib.util import find_spec
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Engine, event, exc
+from sqlalchemy import Connection, exc
 
 from service.errors import Unavailable
-from service.store import schema
+from service.store import postgres, schema, sqlite
 
 log = logging.getLogger(__name__)
 
-_SQLITE_PRAGMAS = (
-    "journal_mode=WAL",
-    "synchronous=FULL",  # a commit has reached the disk when it returns
-    "secure_delete=FAST",  # deleted rows are overwritten, and the pages they free are cut from the file
-)
-# A server that has vanished is noticed within seconds. The URL's own parameters take precedence.
-_POSTGRES_TIMEOUTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 _SCHEMA_LOCK = 0x1A550
 
 
@@ -32,12 +23,16 @@ class Database:
     def __init__(self, location: Path | str) -> None:
         """Open an SQLite file or a PostgreSQL URL, creating the tables if they are missing."""
         self.shared = isinstance(location, str)
-        self._engine = _postgres(location) if isinstance(location, str) else _sqlite(location)
+        self._engine = postgres.engine(location) if isinstance(location, str) else sqlite.engine(location)
+        self._disk = None if isinstance(location, str) else sqlite.Disk(location, self._engine)
         # SQLite has one writer, and waits for its turn by sleeping; a lock hands over at once.
-        self._writer: AbstractContextManager[object] = nullcontext() if self.shared else threading.Lock()
+        self._writer: AbstractContextManager[object] = nullcontext() if self.shared else threading.RLock()
         clock = "date_part('epoch', clock_timestamp())" if self.shared else "(julianday('now') - 2440587.5) * 86400"
         self.now: sa.ColumnElement[float] = sa.literal_column(f"({clock})", sa.Double())
-        self._create_tables()
+        self.free(self._create_tables)
+        version = int(self.remember("version", str(schema.VERSION)))
+        if version > schema.VERSION:
+            raise Unavailable(f"The store has version {version}, and this release reads up to {schema.VERSION}.")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -46,17 +41,41 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError):
-                raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            refused = postgres.lacks_privilege(error)
+            if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError) and not refused:
+                raise
             log.error("The store failed: %s", cause)
+            if refused:
+                raise Unavailable(f"The store's role lacks a privilege: {cause}.") from error
             raise Unavailable("The store is unreachable or full. Try again later.") from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction, committed durably when the block ends."""
-        with self._writer, self.read() as connection, connection.begin():
+        guard = self._disk.leaving_room if self._disk else nullcontext
+        with self._writer, self.read() as connection, connection.begin(), guard(connection):
             yield connection
+
+    def free(self, delete: Callable[[Connection], object]) -> None:
+        """Run a transaction that must succeed even on a full disk, and give back the space of what it deletes."""
+        with self._writer:
+            remedies = [self._disk.empty_log, self._disk.give_up_spare] if self._disk else []
+            while True:
+                try:
+                    with self.read() as connection, connection.begin():
+                        delete(connection)
+                    return self.scrub(deleted=True)
+                except Unavailable as error:
+                    if not remedies or not sqlite.lacks_space(error.__cause__):
+                        raise
+                    remedies.pop(0)()
+
+    def scrub(self, deleted: bool = False) -> None:
+        """Erase deleted rows from SQLite's files, if some have just been `deleted` or are left from before."""
+        if self._disk and (deleted or not self._disk.scrubbed):
+            with self._writer:
+                self._disk.scrub()
 
     def ping(self) -> None:
         """Raise `Unavailable` unless the store answers."""
@@ -73,51 +92,14 @@ class Database:
                 connection.execute(table.insert().values(name=name, value=value))
         return value if kept is None else kept
 
-    def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, which holds copies of deleted rows."""
-        if not self.shared:
-            with suppress(Unavailable), self._writer, self.read() as connection:  # on a full disk, the next time
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
     def close(self) -> None:
         """Close every idle connection."""
         self._engine.dispose()
 
-    def _create_tables(self) -> None:
-        with self.write() as connection:
-            self._exclude_replicas(connection)
-            schema.metadata.create_all(connection)
-        version = int(self.remember("version", str(schema.VERSION)))
-        if version > schema.VERSION:
-            raise Unavailable(f"The store has version {version}, and this release reads up to {schema.VERSION}.")
+    def _create_tables(self, connection: Connection) -> None:
+        self._exclude_replicas(connection)
+        schema.metadata.create_all(connection)
 
     def _exclude_replicas(self, connection: Connection) -> None:
         if self.shared:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-
-
-def _sqlite(file: Path) -> Engine:
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not file.exists():
-        file.touch(mode=0o600)
-    url = sa.URL.create("sqlite", database=str(file))
-    engine = sa.create_engine(url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 30})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        if connection.execute("PRAGMA page_count").fetchone() == (0,):
-            connection.execute("PRAGMA auto_vacuum=FULL")  # a new file: it will shrink when rows are deleted
-        for pragma in _SQLITE_PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgres(location: str) -> Engine:
-    if find_spec("psycopg") is None:
-        raise Unavailable(
-            "LASSO_DATABASE_URL needs PostgreSQL's driver: install lasso-service with the postgres extra."
-        )
-    url = sa.make_url(location).set(drivername="postgresql+psycopg")
-    url = url.set(query={**_POSTGRES_TIMEOUTS, **url.query})
-    return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=8, max_overflow=8, pool_timeout=10)

@@ -1,6 +1,7 @@
 """The job queue. A job's input is stored with it, so any replica can run it, or take it over from a dead one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -63,9 +64,10 @@ class JobStore:
             return self.get(owner, earlier)
         job_id, now = new_id(), self._database.now
         row = {"id": job_id, "owner": owner, "content_type": content_type, "size": len(body), "status": "queued"}
+        queued = select(func.count()).where(jobs.c.status == "queued", jobs.c.owner == owner)
         try:
             with self._database.write() as connection:
-                if connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one() >= max_queued:
+                if connection.execute(queued).scalar_one() >= max_queued:
                     raise Busy(f"The job queue is full: {max_queued} jobs are waiting (LASSO_MAX_QUEUED_JOBS).")
                 insert = jobs.insert().values(created_at=now, updated_at=now, **row, **(asdict(retry) if retry else {}))
                 job = _job(connection.execute(insert.returning(jobs)).one())
@@ -89,15 +91,16 @@ class JobStore:
     def cancel(self, owner: str, job_id: str) -> Job:
         """Cancel a job unless it has ended, and return it as it then is."""
         self.get(owner, job_id)
-        with self._database.write() as connection:
-            self._end(connection, job_id, (jobs.c.id == job_id) & _ACTIVE, status="cancelled")
-        self._database.scrub()
+        which = (jobs.c.id == job_id) & _ACTIVE
+        self._database.free(lambda connection: self._end(connection, job_id, which, status="cancelled"))
         return self.get(owner, job_id)
 
-    def claim(self, excluding: list[str]) -> Claim | None:
-        """Take the oldest job that is queued or has lost its replica, other than those named."""
+    def claim(self, excluding: Sequence[str], passed_over: Sequence[str] = ()) -> Claim | None:
+        """Take the oldest job that is queued or has lost its replica, but for some jobs and those of some owners."""
         abandoned = (jobs.c.status == "running") & (jobs.c.updated_at < self._database.now - LEASE_SECONDS)
-        free = ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(excluding)
+        free = (
+            ((jobs.c.status == "queued") | abandoned) & jobs.c.id.not_in(excluding) & jobs.c.owner.not_in(passed_over)
+        )
         while True:
             with self._database.read() as connection:
                 row = connection.execute(select(jobs).where(_ACTIVE & free).order_by(jobs.c.id).limit(1)).first()
@@ -128,12 +131,15 @@ class JobStore:
         with self._database.write() as connection:
             if self._end(connection, claim.job_id, claim.holds, status="succeeded", progress=1.0, model_id=model.id):
                 self._models.insert(connection, claim.owner, model)
-        self._database.scrub()
+        self._database.scrub(deleted=True)
 
     def fail(self, claim: Claim, problem: dict[str, Any]) -> None:
         """End the job with a reason."""
-        with self._database.write() as connection:
-            self._end(connection, claim.job_id, claim.holds, status="failed", error=orjson.dumps(problem))
+        values = {"status": "failed", "error": orjson.dumps(problem)}
+        self._database.free(lambda connection: self._end(connection, claim.job_id, claim.holds, **values))
+
+    def scrub(self) -> None:
+        """Finish erasing deleted rows, if a reader or a full disk put that off."""
         self._database.scrub()
 
     def forget_ended(self, seconds_ago: float) -> None:

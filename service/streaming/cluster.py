@@ -39,7 +39,7 @@ class Cluster(Runner):
 
     @property
     def local_tasks(self) -> int:
-        return 1  # results wait on the workers
+        return 0  # results wait on the workers
 
     def _start(self, task: Task[Result]) -> Any:
         self._watch()

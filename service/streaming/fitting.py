@@ -8,7 +8,7 @@ import solver
 from service.errors import Invalid, Unreachable
 from service.models.options import check_folds, options_for
 from service.parsing import FitRequest, Parsed
-from service.settings import READING_FACTOR, Settings
+from service.settings import Settings
 from service.streaming.folds import dealer
 from service.streaming.passes import Guess, digest_all, survey_all
 from service.streaming.pieces import Piece, split
@@ -20,12 +20,10 @@ from service.streaming.tasks import Recipe, first_look
 from service.tables import Inputs, TableError
 from service.tables.roles import hints_for
 from service.work.pool import Run
-from solver.chunks import Digest, digest_bytes
-from solver.residuals import MOST_ROWS
+from solver.chunks import Digest, digest_bytes, drawn_bytes
 
 _MAX_MOMENTS_BYTES = 2 << 30
-_CHUNK_CELLS = 8_000_000  # with what decoding it takes, a chunk counts as this many cells,
-_CHUNK_ROWS = 4096  # or as this many rows if that is more
+_LIBRARY_BYTES = 40 << 20  # what the readers' allocators keep for themselves
 _IN_FILES_INSTEAD = {"y": "target", "weights": "weight_column", "fold_ids": "fold_column"}
 
 
@@ -45,12 +43,13 @@ def check_source(request: Parsed[FitRequest], settings: Settings) -> None:
 def fit_source(request: FitRequest, run: Run) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
     """Stream the files into moments, and fit those here."""
     files = find_files(request.source or "", run.settings.source_roots)
+    run.allowance.memory.grow_to(_LIBRARY_BYTES)
     with _runner(run) as runner:
-        digest, inputs, warnings = _Stream(
-            split(files, request, hints_for(request), runner), request, run, runner
-        ).read()
+        pieces = split(files, request, hints_for(request), runner)
+        digest, recipe, warnings = _Stream(pieces, request, run, runner).read()
     run.timings.lap("read")
-    return digest.fit(options_for(request, inputs), run.control, request.time_column is not None), inputs, warnings
+    control = run.solving_beside(_LIBRARY_BYTES + digest.nbytes)
+    return digest.fit(options_for(request, recipe.inputs), control, recipe.dealer.splits), recipe.inputs, warnings
 
 
 def _runner(run: Run) -> Runner:
@@ -71,13 +70,13 @@ class _Stream:
     def __init__(self, pieces: list[Piece], request: FitRequest, run: Run, runner: Runner) -> None:
         self._pieces, self._request, self._run, self._runner = pieces, request, run, runner
 
-    def read(self) -> tuple[Digest, Inputs, Sequence[solver.Notice]]:
+    def read(self) -> tuple[Digest, Recipe, Sequence[solver.Notice]]:
+        self._reserve()
         reading, first = self._first_look()
-        self._reserve(reading, 0)
         surveyed = survey_all(self._pieces, reading, self._guess(reading, first), self._runner)
         inputs, warnings = surveyed.survey.conclude(surveyed.reading)
-        recipe = self._recipe(surveyed.reading, inputs, surveyed.survey, surveyed.survey.n_rows)
-        return digest_all(self._pieces, surveyed, recipe, self._runner), inputs, warnings
+        recipe = self._recipe(inputs, surveyed.survey, surveyed.survey.n_rows)
+        return digest_all(self._pieces, surveyed, recipe, self._runner), recipe, warnings
 
     def _first_look(self) -> tuple[Reading, Survey]:
         """Look at the first chunk that has rows. The pieces before it are dropped."""
@@ -93,28 +92,32 @@ class _Stream:
         lengths = [piece.n_rows for piece in self._pieces]
         if all(lengths) and self._request.group_column is None and self._request.time_column is None:
             with suppress(TableError, Invalid, solver.InputError):  # the other rows may mend it
-                guess = Guess(self._recipe(reading, first.conclude(reading)[0], first, sum(lengths)), first)
+                guess = Guess(self._recipe(first.conclude(reading)[0], first, sum(lengths)), first)
                 return guess if guess.survives(first) else None
         return None
 
-    def _recipe(self, reading: Reading, inputs: Inputs, survey: Survey, n_rows: int) -> Recipe:
+    def _recipe(self, inputs: Inputs, survey: Survey, n_rows: int) -> Recipe:
         """The recipe, once there is memory for its moments."""
         options, p = options_for(self._request, inputs), len(inputs.feature_names)
         folds = dealer(self._request, options, n_rows, survey.fold_source)
-        check_folds(folds.n_blocks - (self._request.time_column is not None), self._run.settings)
-        if (moments := digest_bytes(p, folds.n_blocks)) > _MAX_MOMENTS_BYTES:
+        check_folds(len(folds.splits.held_out), self._run.settings)
+        if (moments := digest_bytes(p, folds.splits.n_blocks)) > _MAX_MOMENTS_BYTES:
             raise Invalid(
                 f"with {p:,} encoded columns, a source can be cross-validated in at most "
-                f"{_MAX_MOMENTS_BYTES // digest_bytes(p, 1):,} folds, not {folds.n_blocks:,}"
+                f"{_MAX_MOMENTS_BYTES // digest_bytes(p, 1):,} folds, not {folds.splits.n_blocks:,}"
             )
-        solving = solver.estimate_memory(max(p, MOST_ROWS), p, None, options) + 20 * p * min(n_rows, MOST_ROWS)
-        self._reserve(reading, moments * (1 + 2 * self._runner.local_tasks) + solving)
+        self._reserve(p, inputs.n_categories, moments, drawn_bytes(p, n_rows))
         return Recipe(inputs, folds, n_rows, options.seed)
 
-    def _reserve(self, reading: Reading, beside_chunks: int) -> None:
-        """A piece of unknown length counts as a long one."""
-        width = len(reading.header.slots)
-        most = max(_CHUNK_CELLS // width, _CHUNK_ROWS)
-        rows = min(max(piece.n_rows or most for piece in self._pieces), most)
-        chunks = self._runner.local_tasks * 8 * READING_FACTOR * rows * width
-        self._run.allowance.memory.wait_for(chunks + beside_chunks, self._run.control.check)
+    def _reserve(self, p: int = 0, categories: int = 0, moments: int = 0, drawn: int = 0) -> None:
+        """Reserve for reading into `p` encoded columns, with fewer tasks at once if the budget is too small for all."""
+        chunks = [piece.chunk for piece in self._pieces]
+        # Merging chunks keeps three sets of moments for a while: the old, the new and their sum.
+        task = max(
+            (chunk.bytes_to_read(p, categories) + moments * (1 if chunk.alone else 3) for chunk in chunks), default=0
+        )
+        merged = _LIBRARY_BYTES + drawn + 2 * moments * (len(chunks) > 1)
+        memory, runner = self._run.allowance.memory, self._runner
+        affordable = (3 * memory.most // 4 - merged) // max(task, 1)  # speed is no reason to take the whole budget
+        runner.most_tasks = max(1, min(affordable, len(chunks)))
+        memory.grow_to(merged + max(runner.local_tasks * task, moments))  # a cluster sends only the moments

@@ -13,26 +13,26 @@ from service.streaming.rows import Rows
 from service.tables import ColumnOptions
 from service.tables.categories import Category, sorted_levels
 from solver.arrays import Floats, Indices
-from solver.folds import by_group, by_time, fold_count, scramble, shuffled_blocks
+from solver.folds import Splits, by_group, by_label, by_time, fold_count, scramble, shuffled_blocks
 
 
 @dataclass(frozen=True)
 class Shuffled:
     """By the row's place among the rows that count. One block means no cross-validation."""
 
-    n_blocks: int
+    splits: Splits
     seed: int
 
     def blocks(self, rows: Rows, first: int) -> Indices:
         """The block of each row, given how many come before the first."""
-        return shuffled_blocks(first, len(rows.y), self.n_blocks, self.seed)
+        return shuffled_blocks(first, len(rows.y), self.splits.n_blocks, self.seed)
 
 
 @dataclass(frozen=True)
 class Labelled:
     """By the row's fold or group. Groups too many to list go where their hash sends them."""
 
-    n_blocks: int
+    splits: Splits
     seed: int
     listed: dict[str | None, int]
 
@@ -40,15 +40,17 @@ class Labelled:
         """The block of each row."""
         column = rows.fold_source
         assert isinstance(column, Category)
-        hashed = scramble([zlib.crc32(str(level).encode()) for level in column.levels], self.seed) % self.n_blocks
-        return np.array(list(map(self.listed.get, column.levels, hashed.tolist())))[column.codes]
+        hashed = scramble([zlib.crc32(str(level).encode()) for level in column.levels], self.seed)
+        return np.array(list(map(self.listed.get, column.levels, (hashed % self.splits.n_blocks).tolist())))[
+            column.codes
+        ]
 
 
 @dataclass(frozen=True, eq=False)
 class Periods:
     """By the row's time."""
 
-    n_blocks: int
+    splits: Splits
     starts: Floats  # of each period but the first
 
     def blocks(self, rows: Rows, first: int) -> Indices:
@@ -63,22 +65,22 @@ Dealer: TypeAlias = Shuffled | Labelled | Periods
 def dealer(columns: ColumnOptions, options: solver.Options, n_rows: int, values: Distinct | None) -> Dealer:
     """The folds that the options ask for. `values` are those of the fold, group or time column."""
     if not options.cross_validates:
-        return Shuffled(1, options.seed)
+        return Shuffled(Splits(1), options.seed)
     if values is None:
-        return Shuffled(fold_count(options, n_rows, "rows"), options.seed)
+        return Shuffled(Splits(fold_count(options, n_rows, "rows")), options.seed)
     distinct, sizes = values.in_order()
     if columns.time_column is not None:
         periods = by_time(sizes, options)
-        return Periods(int(periods[-1]) + 1, distinct.to_numpy()[1:][np.diff(periods) > 0])
+        return Periods(Splits(int(periods[-1]) + 1, forward=True), distinct.to_numpy()[1:][np.diff(periods) > 0])
     if not values.complete:
         if columns.fold_column is not None:
             raise Invalid(f"fold_column names more than {MOST:,} folds; to keep groups together, use group_column")
-        return Labelled(fold_count(options, len(sizes), "groups"), options.seed, {})
+        return Labelled(Splits(fold_count(options, len(sizes), "groups")), options.seed, {})
     size_of = dict(zip(distinct.to_list(), sizes.tolist(), strict=True))
     labels = sorted_levels(list(size_of))
-    blocks = np.arange(len(labels))
-    if columns.group_column is not None:
+    if columns.group_column is None:
+        blocks, splits = by_label(labels)
+    else:
         blocks = by_group(np.array([size_of[label] for label in labels]), options)
-    elif len(labels) < 2:
-        raise Invalid("fold_column must name at least 2 folds")
-    return Labelled(int(blocks.max()) + 1, options.seed, dict(zip(labels, blocks.tolist(), strict=True)))
+        splits = Splits(int(blocks.max()) + 1)
+    return Labelled(splits, options.seed, dict(zip(labels, blocks.tolist(), strict=True)))

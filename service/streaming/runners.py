@@ -1,18 +1,23 @@
 """Running tasks a few at a time, and taking their results in order."""
 
+import sys
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Self, TypeAlias, TypeVar
 
+from service.errors import Unreachable
 from solver import Control
 
 Result = TypeVar("Result")
 Task: TypeAlias = Callable[[Control], Result]
 
 POLL_SECONDS = 0.1
+_RETRY_SECONDS = (0.1, 0.5, 2.0)
 
 
 class Runner(ABC):
@@ -20,6 +25,7 @@ class Runner(ABC):
 
     def __init__(self, control: Control) -> None:
         self.control = control
+        self.most_tasks = sys.maxsize  # that there is memory for in this process
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +83,7 @@ class Threads(Runner):
 
     @property
     def window(self) -> int:
-        return self.control.threads + 1
+        return min(self.control.threads + 1, self.most_tasks)
 
     @property
     def local_tasks(self) -> int:
@@ -93,7 +99,15 @@ class Threads(Runner):
 
 
 def perform(task: Task[Result], control: Control | None = None) -> Result:
-    """Run a task on one thread."""
+    """Run a task on one thread, and again if its storage fails.
+
+    The S3 client repeats most requests itself, but not a read so short that the error's text overfills its buffer.
+    """
     control = control or Control(1)
     with control.running():
+        for pause in _RETRY_SECONDS:
+            with suppress(Unreachable):
+                return task(control)
+            time.sleep(pause)
+            control.check()
         return task(control)

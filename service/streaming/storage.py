@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyarrow import fs
-from pydantic import SecretStr
+from pydantic import PositiveFloat, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.errors import Forbidden, Invalid, Unreachable
@@ -27,6 +27,7 @@ class S3Settings(BaseSettings):
     region: str = "us-east-1"
     access_key: str | None = None
     secret_key: SecretStr = SecretStr("")
+    timeout_seconds: PositiveFloat = 60
 
 
 @dataclass(frozen=True)
@@ -91,4 +92,5 @@ def _s3() -> Any:
     settings = S3Settings()
     keys = {"access_key": settings.access_key, "secret_key": settings.secret_key.get_secret_value()}
     credentials = keys if settings.access_key else {"anonymous": True}
-    return fs.S3FileSystem(endpoint_override=settings.endpoint, region=settings.region, **credentials)
+    waits = {"connect_timeout": 5, "request_timeout": settings.timeout_seconds}  # the client's own are 1 s and 3 s
+    return fs.S3FileSystem(endpoint_override=settings.endpoint, region=settings.region, **waits, **credentials)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from service.streaming.footprint import Footprint
 from service.streaming.storage import File
 from service.tables import Limits, ReadOptions, TableError
 from service.tables.formats import delimited, libsvm
@@ -25,6 +26,7 @@ _BLOCK_BYTES = 16 << 20
 _BLOCK_BYTES_PER_COLUMN = 32 << 10  # a wide file needs larger blocks, to hold rows enough to repay their moments
 _FORMATS = "a source must be Parquet, or CSV in UTF-8 or a code page"
 _HEAD_BYTES = 1 << 20
+_UNPACKING_COPIES = 5  # of a block: the one in hand, and the next as it is unpacked, joined and cut
 _LONGEST_CELL_LINES = 1000  # a quote still open after more lines than this is taken for a stray one
 
 
@@ -37,6 +39,7 @@ class Lines:
     encoding: str | None
     gzipped: bool
     span: range  # of bytes
+    chunk: Footprint
     n_rows: int = 0  # if each line is a row; 0 in a gzip file
 
     @property
@@ -76,15 +79,20 @@ class Scan(NamedTuple):
 def describe(file: File, gzipped: bool, options: ReadOptions, hints: Hints) -> Lines:
     """The whole file as one piece, laid out as its first lines show."""
     with file.open() as opened:
-        head = (pa.CompressedInputStream(opened, "gzip") if gzipped else opened).read(_HEAD_BYTES)
-        if len(head) == _HEAD_BYTES:
+        stream = pa.CompressedInputStream(opened, "gzip") if gzipped else opened
+        size = len(head := stream.read(_HEAD_BYTES))
+        if size == _HEAD_BYTES:
             head = head[: _row_end(head, False).offset]
         head = _decoded(head, options.encoding)
         if options.delimiter is None and libsvm.recognises(head):
             raise TableError(f"file is in libsvm's format; {_FORMATS}")
         layout = detect_layout(head, options, hints, Limits())
         with_names(Table(np.empty((0, layout.width))), layout.names)  # refuses repeated names
-    return Lines(file, layout, options.encoding, gzipped, range(file.size))
+        while gzipped and size < _block_bytes(layout) and (more := stream.read(_HEAD_BYTES)):
+            size += len(more)  # only unpacking shows how long the first block is
+    rows = (head.count(b"\n") + 1) * size // max(len(head), 1)
+    chunk = Footprint(rows, layout.width, size, alone=size < _block_bytes(layout), buffers=_UNPACKING_COPIES * size)
+    return Lines(file, layout, options.encoding, gzipped, range(file.size), chunk)
 
 
 def blocks(whole: Lines) -> list[range]:
@@ -112,7 +120,8 @@ def cut(whole: Lines, scans: Iterable[Scan]) -> list[Lines]:
         end = block.ends[inside]
         stop, lines_to_stop = block.span.start + end.offset, lines + end.lines
         n_rows = lines_to_stop - layout.lines_before - layout.skipped_lines
-        pieces.append(replace(whole, layout=layout, span=range(start, stop), n_rows=n_rows))
+        chunk = Footprint(n_rows, layout.width, stop - start, alone=True)
+        pieces.append(replace(whole, layout=layout, span=range(start, stop), chunk=chunk, n_rows=n_rows))
         start, lines, inside, layout = stop, lines + block.lines, end.open_after, _after(layout, lines_to_stop)
     return pieces or [whole]
 

@@ -110,6 +110,7 @@ class Plan:
         if dense and self.indicators:
             dense = n_rows * self.width <= min(max(_SMALL_CELLS, _SPARSE_GROWTH * stored), limits.cells)
         limits.check_shape(n_rows, self.width, None if dense else stored, "the encoded table")
+        limits.expect_labels(n_rows * len(self.indicators))
         numbers = self._imputed(cells)
         if not self.indicators:
             if not dense:

@@ -85,6 +85,11 @@ class Inputs(BaseModel):
         """The features, in the order of the design matrix's columns."""
         return [name for column in self.columns for name in features_of(column)]
 
+    @property
+    def n_categories(self) -> int:
+        """How many columns are categories."""
+        return sum(column["kind"] == "category" for column in self.columns)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         for what, names in (("column", [column["name"] for column in self.columns]), ("feature", self.feature_names)):

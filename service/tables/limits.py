@@ -19,6 +19,9 @@ class Limits:
         if size > self.decompressed_bytes:
             raise TooLarge(f"file unpacks to more than the limit of {self.decompressed_bytes:,} bytes")
 
+    def expect_labels(self, count: int) -> None:
+        """This many cells of categories are about to become indicators. A memory budget reserves for them."""
+
     def check_shape(self, rows: int, columns: int, stored: int | None = None, what: str = "the table") -> None:
         """Refuse a table that is too long, too wide or too full. `stored` counts a sparse table's cells."""
         cells = rows * columns if stored is None else stored

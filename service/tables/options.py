@@ -50,8 +50,12 @@ class ColumnOptions(BaseModel):
     offset_column: str | None = Field(
         default=None, description="A column added to the prediction as it is. Predicting needs it too."
     )
-    fold_column: str | None = Field(default=None, description="The column that gives each row's fold.")
+    fold_column: str | None = Field(
+        default=None, description="The column that gives each row's fold; −1 is never tested."
+    )
     group_column: str | None = Field(default=None, description="Rows with the same value here stay in one fold.")
     time_column: str | None = Field(
-        default=None, description="A column of numbers or dates; folds train on the past and test on the future."
+        default=None,
+        description="A column of numbers or dates; folds train on the past and test on the future. It stays a "
+        "feature unless it is in `exclude`.",
     )

@@ -25,7 +25,7 @@ def hints_for(options: ColumnOptions) -> Hints:
 class Roles:
     """Columns, spelled as the table does."""
 
-    special: dict[str, str]  # by the option that names it; none of these is a feature
+    special: dict[str, str]  # by the option that names it; of these, only the time column is a feature
     features: dict[str, Kind | None]  # None where the cells decide
     categorical: frozenset[str]
 
@@ -43,7 +43,7 @@ class Roles:
         for (first, these), (second, those) in clashes:
             for name in sorted(these & those):
                 raise TableError(f"{first} and {second} cannot both name the column {quoted(name)}")
-        excluded.update(special.values())
+        excluded.update(name for option, name in special.items() if option != "time_column")
         features: dict[str, Kind | None] = {name: None for name in table.slots if name not in excluded}
         features.update(dict.fromkeys(categorical, "category"))
         return cls(special, features, categorical)

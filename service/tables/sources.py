@@ -26,7 +26,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Rows of numbers, in which NaN is missing. The array is never changed, unless it comes with `others`."""
+    """Rows of numbers, in which NaN is missing. The array is never changed."""
 
     values: Floats
     columns: Sequence[str] | None = None

@@ -26,6 +26,7 @@ from service.tables.table import Names, Table, suggestion
 from service.tables.targets import check_length, rows, targets
 from service.tables.totals import refuse_totals
 from solver.arrays import Floats, Indices, Mask
+from solver.folds import UNTESTED, untested
 from solver.results import Notice
 
 # The columns that give the solver one value per row, and how each is read.
@@ -81,7 +82,7 @@ def training_set(
     cells = interpret(counted.table, roles.features, notation)
     columns, gaps = per_row_columns(counted.table, roles, notation)
     per_row: dict[str, NDArray[Any]] = {
-        option: column.ranks() if isinstance(column, Category) else column for option, column in columns.items()
+        option: _codes(column, option) if isinstance(column, Category) else column for option, column in columns.items()
     }
     per_row |= {"y": counted.y} | ({} if counted.weights is None else {"weights": counted.weights})
     if fold_ids is not None:
@@ -198,7 +199,15 @@ def _fold_ids(table: Table, fold_ids: ArrayLike) -> Indices:
     check_length(table, labels.shape, "fold_ids")
     if labels.dtype == object:
         raise TableError("fold_ids must hold a whole number or a name for every row")
-    return np.unique(labels, return_inverse=True)[1]
+    distinct, codes = np.unique(labels, return_inverse=True)
+    return np.where(untested(distinct.tolist())[codes], UNTESTED, codes)
+
+
+def _codes(column: Category, option: str) -> Indices:
+    """Folds or groups as numbers, in the order of their labels."""
+    if option == "fold_column":
+        return np.where(untested(column.levels)[column.codes], UNTESTED, column.ranks())
+    return column.ranks()
 
 
 def complete_rows(table: Table, gaps: Mapping[str, Indices], refuse: bool) -> Mask:

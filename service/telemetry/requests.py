@@ -18,6 +18,7 @@ class Answered(NamedTuple):
     route: str
     status: int
     ms: float
+    reserved_bytes: int
 
 
 _waiting: list[tuple[float, Answered]] = []

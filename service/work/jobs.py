@@ -27,14 +27,14 @@ _SWEEP_SECONDS = 3600
 
 
 class JobRunner:
-    """Runs jobs on this replica, leaving one place in the pool to `/fit` if there are several."""
+    """Runs jobs on this replica, on all its cores but one; an owner with no job running here need not wait."""
 
     def __init__(self, settings: Settings, store: JobStore, pool: FitPool, memory: Memory) -> None:
         self._settings = settings
         self._store = store
         self._pool = pool
         self._memory = memory
-        self._running: dict[str, asyncio.Task[None]] = {}
+        self._running: dict[Claim, asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
         self._taking: asyncio.Task[None] | None = None
         self._draining = False
@@ -65,6 +65,7 @@ class JobRunner:
             self._wake.clear()
             try:
                 await self._fill_places()
+                await asyncio.to_thread(self._store.scrub)
                 if time.monotonic() > next_sweep:
                     await asyncio.to_thread(self._store.forget_ended, _KEEP_SECONDS)
                     next_sweep = time.monotonic() + _SWEEP_SECONDS
@@ -76,10 +77,12 @@ class JobRunner:
                 await asyncio.wait_for(self._wake.wait(), _TICK_SECONDS)
 
     async def _fill_places(self) -> None:
-        while len(self._running) < max(1, self._settings.cores - 1) and not self._draining:
-            if (claim := await asyncio.to_thread(self._store.claim, list(self._running))) is None:
+        while not self._draining:
+            full = len(self._running) >= max(1, self._settings.cores - 1)
+            job_ids, owners = [claim.job_id for claim in self._running], [claim.owner for claim in self._running]
+            if (claim := await asyncio.to_thread(self._store.claim, job_ids, owners if full else [])) is None:
                 return
-            self._running[claim.job_id] = asyncio.create_task(self._run(claim))
+            self._running[claim] = asyncio.create_task(self._run(claim))
 
     async def _run(self, claim: Claim) -> None:
         """One run of a job, which ends it or hands it back."""
@@ -93,7 +96,7 @@ class JobRunner:
             metrics.jobs_ended.labels(outcome).inc()
             fields = {"job_id": claim.job_id, "owner": claim.owner, "outcome": outcome, "timing": timings.header()}
             log.info("job", extra={"fields": fields})
-            del self._running[claim.job_id]
+            del self._running[claim]
             self.wake()
 
     async def _conclude(self, claim: Claim, timings: Timings) -> str:
@@ -102,7 +105,7 @@ class JobRunner:
             lost = f"The job was given up: the replica running it died, {claim.interruptions} time(s) in all."
             return await self._fail(claim, Unavailable(lost))
         try:
-            with Reservation(self._memory) as memory:
+            with Reservation(self._memory, claim.owner) as memory:
                 model = await self._fit_while_held(
                     claim, Run(self._settings, Allowance.of(self._settings, memory), timings)
                 )

@@ -1,81 +1,177 @@
 """A ledger of the memory that requests are expected to take, so that they are refused before they take it."""
 
+import gc
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from time import monotonic
+from typing import Self, TypeVar
 
 from service.errors import Busy, Oversized
 from service.settings import READING_FACTOR, Settings
 from service.tables import Limits
 from service.telemetry import metrics
 
+Result = TypeVar("Result")
+
+BYTES_PER_COLUMN = 600  # its name and its record in the model, however empty it is
+BYTES_PER_LABEL = 100  # a cell of a category: its text, its code, and its place among the indicators
 _UNCOUNTED = 1 << 20  # smaller needs are not worth an entry
-_BYTES_PER_COLUMN = 600  # its name and its record in the model, however empty it is
+_BUFFER_GROWTH = 1.125  # a buffer's size beside what has been written to it
+_PATIENCE_SECONDS = 5  # how long work that is no fit waits for memory
+
+
+class _Crowded(Busy):
+    """Waiting would not bring these bytes."""
+
+    def __init__(self, size: int = 0) -> None:
+        super().__init__("The service has no memory to spare now. Try again shortly.")
+        self.size = size
 
 
 class Memory:
-    """The budget that all requests and jobs of a process share."""
+    """The budget that all requests and jobs of a process share. One owner may hold `share` of what the others leave."""
 
-    def __init__(self, total: int) -> None:
-        self.total = total
-        self.reserved = 0
-        self.solving = 0  # fits that have all they need, and so are sure to give it back
+    def __init__(self, total: int, share: float = 1.0) -> None:
+        self.most = int(share * total)  # for one request
+        self.held: Counter[str] = Counter()  # by owner
+        self.under_way: set[Reservation] = set()  # their work has begun, so they end without anyone's help
         self.changed = threading.Condition()
+        self._total, self._share = total, share
         metrics.memory_reserved.set_function(lambda: self.reserved)
+
+    @property
+    def reserved(self) -> int:
+        """The part of the budget that is in use."""
+        with self.changed:
+            return self.held.total()
+
+    def room(self, owner: str) -> float:
+        """How much more this owner may take now."""
+        return self._share * (self._total - self.held.total() + self.held[owner]) - self.held[owner]
 
 
 class Reservation:
     """One request's share of the budget, given back when its `with` block ends."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, owner: str = "") -> None:
+        self.owner = owner
+        self.most = memory.most
+        self.size = self.peak = 0
         self._memory = memory
-        self._size = 0
-        self._solving = False
+        self._awaited = 0  # the size that it is waiting to reach
+        self._least: int | None = None  # what it would keep if it gave way
+        self._check: Callable[[], None] | None = None  # set while it may wait
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._size or self._solving:
+        if self.size or self in self._memory.under_way:
             with self._memory.changed:
-                self._memory.reserved -= self._size
-                self._memory.solving -= self._solving
-                self._memory.changed.notify_all()
+                self._memory.under_way.discard(self)
+                self.shrink_to(0)
+
+    @contextmanager
+    def working(self, check: Callable[[], None] | None = None) -> Iterator[None]:
+        """Work in a thread, where growth waits for other work to end: until `check` raises, or else a few seconds."""
+        deadline = monotonic() + _PATIENCE_SECONDS
+
+        def give_up_late() -> None:
+            if self._awaited and monotonic() > deadline:
+                raise _Crowded
+
+        with self._memory.changed:
+            self._memory.under_way.add(self)
+        self._check = check or give_up_late
+        try:
+            yield
+        finally:
+            self._check = None
 
     def grow_to(self, size: int) -> None:
-        """Hold at least `size` bytes, or refuse at once."""
+        """Hold at least `size` bytes, or refuse."""
+        if size <= max(self.size, _UNCOUNTED):
+            return
+        if size > self.most:
+            raise Oversized(
+                f"This request needs at least {size >> 20:,} MiB of memory, "
+                f"and the service allows one {self.most >> 20:,} MiB (LASSO_MEMORY_BYTES)."
+            )
+        with self._memory.changed:
+            self._await(size)
+            self._resize(size)
+
+    def hold_body(self, size: int) -> None:
+        """Hold a body that is arriving. An owner's waiting bodies may together be as large as the largest one.
+
+        With more, they could leave no memory in which to work on any of them.
+        """
         if size > _UNCOUNTED:
             with self._memory.changed:
-                if not self._try(size):
-                    raise Busy("The service has no memory to spare now. Try again shortly.")
+                working = sum(other.size for other in self._memory.under_way if other.owner == self.owner)
+                waiting = self._memory.held[self.owner] - working - self.size
+                if waiting / _BUFFER_GROWTH + size > self.most / READING_FACTOR:
+                    raise _Crowded
+                self.grow_to(int(size * _BUFFER_GROWTH))
 
     def grow_by(self, size: int) -> None:
-        """Hold `size` bytes more, or refuse at once."""
-        self.grow_to(self._size + size)
+        """Hold `size` bytes more, or refuse."""
+        self.grow_to(self.size + size)
 
-    def wait_for(self, size: int, check: Callable[[], None]) -> None:
-        """Hold at least `size` bytes for a fit, waiting while other fits may free them. `check` raises to give up."""
-        with self._memory.changed:
-            while not self._try(size) and self._memory.solving > self._solving:
+    def shrink_to(self, size: int) -> None:
+        """Hold at most `size` bytes."""
+        if size < self.size:
+            with self._memory.changed:
+                self._resize(size)
+                self._memory.changed.notify_all()
+
+    def giving_way(self, work: Callable[[], Result]) -> Result:
+        """Do work that grows. If it and other work come to wait for each other, it lets go, waits, and starts again."""
+        self._least = least = self.size
+        try:
+            while True:
+                try:
+                    return work()
+                except _Crowded as crowded:
+                    if self.size == least:
+                        raise
+                    needed = crowded.size
+                gc.collect()  # the abandoned work's arrays hang in cycles of tracebacks
+                self.shrink_to(least)
+                self.grow_to(needed)
+        finally:
+            self._least = None
+
+    def _await(self, size: int) -> None:
+        self._awaited = size
+        try:
+            while self._stuck():
+                if self._check is None or not self._worth_waiting():
+                    raise _Crowded(size)
                 self._memory.changed.wait(0.1)
-                check()
-            self.grow_to(size)
-            self._memory.solving += not self._solving
-            self._solving = True
+                self._check()
+        finally:
+            self._awaited = 0
 
-    def _try(self, size: int) -> bool:
-        memory, extra = self._memory, max(0, size - self._size)
-        if size > memory.total:
-            raise Oversized(
-                f"This request needs about {size >> 20:,} MiB of memory, "
-                f"and the service has {memory.total >> 20:,} MiB (LASSO_MEMORY_BYTES)."
-            )
-        if memory.reserved + extra > memory.total:
-            return False
-        memory.reserved += extra
-        self._size += extra
-        return True
+    def _worth_waiting(self) -> bool:
+        """Whether other work will free memory: by ending or, if this cannot give way itself, by giving way."""
+        others = [other for other in self._memory.under_way if other.size and other is not self]
+        if not all(other._stuck() for other in others):
+            return True
+        return not self._can_give_way() and any(other._can_give_way() for other in others)
+
+    def _can_give_way(self) -> bool:
+        return self._least is not None and self.size > self._least
+
+    def _stuck(self) -> bool:
+        return self._awaited > self.size + max(0, self._memory.room(self.owner))
+
+    def _resize(self, size: int) -> None:
+        self._memory.held[self.owner] += size - self.size
+        self.size, self.peak = size, max(self.peak, size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +197,10 @@ class Allowance(Limits):
         super().check_bytes(size)
         self.memory.grow_to(size * READING_FACTOR)
 
+    def expect_labels(self, count: int) -> None:
+        self.memory.grow_by(count * BYTES_PER_LABEL)
+
     def check_shape(self, rows: int, columns: int, stored: int | None = None, what: str = "the table") -> None:
         super().check_shape(rows, columns, stored, what)
         cells = rows * columns if stored is None else stored
-        self.memory.grow_to(8 * cells * READING_FACTOR + columns * _BYTES_PER_COLUMN)
+        self.memory.grow_to(8 * cells * READING_FACTOR + columns * BYTES_PER_COLUMN)

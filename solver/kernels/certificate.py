@@ -4,7 +4,7 @@ import math
 
 from solver.arrays import Floats
 from solver.kernels.blas import PLAIN, dgemm
-from solver.kernels.coordinate import breach
+from solver.kernels.coordinate import breach, divisor
 from solver.kernels.descent import Problem
 from solver.kernels.jit import kernel
 from solver.kernels.vectors import dot
@@ -24,6 +24,8 @@ def certify(
         worst = 0.0
         for j in range(size):
             gradient = problem.target[j] - product[j] - lam * problem.l2[j] * beta[j]
-            worst = max(worst, breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]))
+            excess = breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
+            if excess > worst * lam:
+                worst = max(worst, excess / divisor(lam, floor, math.sqrt(problem.gram[j, j])))
         gains[point] = 2 * dot(beta, problem.target) - dot(beta, product)
-        violations[point] = worst / max(lam, floor) if math.isfinite(gains[point]) else math.inf
+        violations[point] = worst if math.isfinite(gains[point]) else math.inf

@@ -12,7 +12,7 @@ import numpy as np
 
 from solver.arrays import Floats, Indices, Mask
 from solver.kernels.cholesky import BATCH, Factor, append, remove, solve_backward, solve_forward
-from solver.kernels.coordinate import breach, minimiser
+from solver.kernels.coordinate import breach, entry_slack, minimiser, penalty_slope
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
 
@@ -48,8 +48,10 @@ def trace(
     problem: Problem, factor: Factor, work: Work, lambdas: Floats, path: Floats, tol: float, floor: float, stop: Mask
 ) -> None:
     """Fill `path[2:]` with the solutions at `lambdas[2:]`. The first two rows are earlier solutions, to start from."""
+    widest = 1e-300
     for j in range(len(work.beta)):
         work.spread[j] = math.sqrt(problem.gram[j, j])
+        widest = max(widest, work.spread[j])
     _full_gradient(problem, path[0], work.earlier_gradient, work.queue)
     _full_gradient(problem, path[1], work.gradient, work.queue)
     copy(path[1], work.beta)
@@ -57,24 +59,20 @@ def trace(
     for point in range(2, len(lambdas)):
         lam, gap = lambdas[point], lambdas[point - 1] - lambdas[point - 2]
         _extrapolate(problem, factor, work, path[point - 2], min((lam - lambdas[point - 1]) / gap, 2.0) if gap else 0.0)
-        _solve(problem, factor, work, lam, entry_slack(lam, tol, floor), 0.1 * tol * max(lam, floor), stop)
+        slope = penalty_slope(lam, problem.l1, problem.l2, work.beta) / widest
+        _solve(problem, factor, work, lam, entry_slack(slope, tol, floor), 0.1 * tol * max(slope, floor), stop)
         copy(work.beta, path[point])
-
-
-@kernel
-def entry_slack(lam: float, tol: float, floor: float) -> float:
-    """The breach below which a feature stays out, so that rounding admits none at λmax and no twin of a member."""
-    return max(min(0.1 * tol, 1e-9) * lam, min(0.1 * tol, 1e-6) * floor)
 
 
 @inline_kernel
 def _solve(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, goal: float, stop: Mask) -> None:
+    """Solve at one λ. `slack` and `goal` are breaches for a column of unit spread."""
     size = len(work.beta)
     for round_ in range(100 + 20 * size):
         noise = 0.0  # the rounding error of a gradient of unit spread
         for i in range(factor.size[0]):
             noise += _EPSILON * abs(work.beta[factor.members[i]]) * work.spread[factor.members[i]]
-        moved = _sweep(problem, factor, work, lam, slack, noise, size if round_ < _BULK_ROUNDS else 1)
+        moved = _sweep(problem, factor, work, lam, max(slack, noise), size if round_ < _BULK_ROUNDS else 1)
         refused = moved > 0 and not _admit(problem, factor, work, moved, lam, stop)
         if stop[0] or (round_ > 0 and moved == 0):
             return
@@ -112,24 +110,24 @@ def _extrapolate(problem: Problem, factor: Factor, work: Work, earlier: Floats, 
 
 
 @inline_kernel
-def _sweep(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, noise: float, limit: int) -> int:
+def _sweep(problem: Problem, factor: Factor, work: Work, lam: float, slack: float, limit: int) -> int:
     """Soft-threshold up to `limit` non-members, the worst breach first. Returns how many; they head the queue."""
     beta, gradient, queue = work.beta, work.gradient, work.queue
     waiting = 0
     for j in range(len(beta)):
         if factor.position[j] < 0:
             pull = gradient[j] - lam * problem.l2[j] * beta[j]
-            if breach(pull, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]) > slack:
+            if breach(pull, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]) > slack * work.spread[j]:
                 queue[waiting] = j
                 waiting += 1
     moved = 0
     while moved < min(waiting, limit):
-        best, worst = -1, 0.0
+        best, worst = -1, slack
         for k in range(moved, waiting):
             j = queue[k]
             pull = gradient[j] - lam * problem.l2[j] * beta[j]
             excess = breach(pull, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
-            if excess > max(slack, noise * work.spread[j], worst * work.spread[j]):
+            if excess > worst * work.spread[j]:
                 best, worst = k, excess / work.spread[j]
         if best < 0:
             break
@@ -214,7 +212,7 @@ def _finish(problem: Problem, factor: Factor, work: Work, lam: float, goal: floa
         left = 0.0
         for i in range(factor.size[0]):
             j = factor.members[i]
-            left = max(left, abs((work.ridge[0] - lam) * problem.l2[j] * work.step[i]))
+            left = max(left, abs((work.ridge[0] - lam) * problem.l2[j] * work.step[i]) / work.spread[j])
         if (_advance(problem, factor, work, lam) and left <= goal) or stop[0]:
             return
 

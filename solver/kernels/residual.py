@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from solver.arrays import Floats
 from solver.kernels.compressed import Compressed, line_dot, line_subtract
-from solver.kernels.coordinate import breach
+from solver.kernels.coordinate import breach, divisor
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, weighted_squares
 
@@ -27,6 +27,7 @@ class Columns(NamedTuple):
     centre: Floats
     inverse: Floats
     curvature: Floats
+    spread: Floats  # √curvature
     l1: Floats
     l2: Floats
     lower: Floats
@@ -59,8 +60,8 @@ def confine(problem: Columns, j: int, old: float, new: float) -> float:
 
 
 @kernel
-def measure(problem: Columns, point: Point, lam: float, residual: Floats) -> float:
-    """Compute y − Xβ, on every row, and the gradient afresh from β. Returns the worst breach."""
+def measure(problem: Columns, point: Point, residual: Floats) -> None:
+    """Compute y − Xβ, on every row, and the gradient afresh from β."""
     beta, weighted = point.beta, point.weighted
     copy(problem.y, residual)
     for j in range(len(beta)):
@@ -68,12 +69,21 @@ def measure(problem: Columns, point: Point, lam: float, residual: Floats) -> flo
             line_subtract(problem.x, j, beta[j] * problem.inverse[j], problem.ones, residual)
     for i in range(len(residual)):
         weighted[i] = problem.weights[i] * residual[i]
-    total, worst = dot(residual, problem.weights), 0.0
-    weighted[-1] = total if problem.centred else 0.0
+    weighted[-1] = dot(residual, problem.weights) if problem.centred else 0.0
     for j in range(len(beta)):
         point.gradient[j] = covariance(problem, j, weighted)
-        gradient = point.gradient[j] - lam * problem.l2[j] * beta[j]
-        worst = max(worst, breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j]))
+
+
+@kernel
+def violation(problem: Columns, point: Point, lam: float, level: float, floor: float) -> float:
+    """The worst breach at a point just measured, relative to `level`; with λ for that, it is the KKT violation."""
+    worst = total = 0.0
+    for j in range(len(point.beta)):
+        gradient = point.gradient[j] - lam * problem.l2[j] * point.beta[j]
+        total += gradient
+        excess = breach(gradient, point.beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
+        if excess > worst * level:
+            worst = max(worst, excess / divisor(level, floor, problem.spread[j]))
     return worst if math.isfinite(total) else math.inf
 
 

@@ -1,15 +1,15 @@
-"""Which route suits the data, and the memory it will take."""
+"""Which route suits the data."""
 
 from typing import Literal
 
 from solver.control import Control
-from solver.fold_moments import fold_moments, keeps_blocks
+from solver.fold_moments import fold_moments
 from solver.folds import Folds
 from solver.options import Options
 from solver.routes.route import Route
 from solver.routes.sweeps import SweepRoute
 from solver.routes.tall import TallRoute
-from solver.routes.wide import WideRoute, folds_in_step
+from solver.routes.wide import WideRoute
 from solver.sample import Sample
 
 RouteName = Literal["tall", "wide", "sweeps"]
@@ -35,23 +35,3 @@ def open_route(sample: Sample, folds: Folds, options: Options, control: Control,
     if name == "wide" and nnz is None:
         return WideRoute(sample, folds, options, control)
     return SweepRoute(sample, folds, options, control)
-
-
-def estimate_memory(n: int, p: int, nnz: int | None, options: Options, threads: int | None = None) -> int:
-    """About the most bytes that a fit adds to X."""
-    splits = options.n_splits(n)
-    points = options.n_points
-    busy = min(Control(threads).threads, splits)
-    support = p if min(options.ratios) < 1 else min(n, p)
-    words = 8 * n + 30 * p + 3 * (nnz or 0)
-    name = choose_route(n, p, nnz, options)
-    if name == "tall":
-        kept = splits if keeps_blocks(splits, p) else 1 + busy
-        words += (kept + 3 * busy) * p * p + n * p // 16 * (nnz is None) + (splits + 3 * busy + 3) * points * p
-    elif name == "wide":
-        together = min(splits, folds_in_step(n, p))
-        words += n * p // 2 + together * (4 * n * n + 12 * p) + 2 * splits * (p + points * min(support, 2 * n))
-        words += n * p * (min(options.ratios) < 1)
-    else:
-        words += (n * p if nnz is None else 3 * nnz) + busy * (16 * n + 30 * p) + (2 * splits + 3) * points * support
-    return 8 * words

@@ -12,11 +12,11 @@ from solver.control import Control
 from solver.folds import WHOLE, Splits
 from solver.options import Options
 from solver.penalty import Penalty
-from solver.scaling import Scaling, scaling
+from solver.scaling import Scaling, reciprocal, scaling
 from solver.trace import EMPTY, Model, Trace
 
 if TYPE_CHECKING:
-    from solver.routes.tall import TallRoute
+    from solver.routes.tall import GramFold
 
 _FLOOR = 1e-6  # violations are relative to λ, or to this share of the empty model's largest gradient
 NOISE = 1e-13  # a gradient below this share of the largest possible is rounding error
@@ -49,8 +49,12 @@ class Route(ABC):
         """For each of `columns`, the columns whose absolute correlation with it exceeds `least`, and those values."""
 
     @abstractmethod
-    def restricted(self, columns: Indices) -> "TallRoute":
-        """The same rows and folds with only these columns."""
+    def gram_fold(self, split: int, columns: Indices) -> "GramFold":
+        """One split's Gram matrix of these ascending columns."""
+
+    @abstractmethod
+    def gram_words(self, width: int) -> int:
+        """The memory that `gram_fold` takes for this many columns."""
 
     def solve(self, penalty: Penalty, lam: float, start: Model = EMPTY) -> Trace:
         """One point, on every row."""
@@ -70,15 +74,19 @@ class Route(ABC):
         return self.gradient(EMPTY)
 
     @cached_property
+    def spreads(self) -> Floats:
+        """Each column's root mean square as the penalty sees it: 1 if it is standardised, and 0 if it is constant."""
+        return np.asarray(np.sqrt(self.scaling.square[:-1]) * self.scaling.inverse[:-1])
+
+    @cached_property
     def gradient_limit(self) -> Floats:
         """The largest that each feature's gradient could be: its spread times y's."""
-        spread = np.sqrt(self.scaling.square)
-        return np.asarray(spread[:-1] * self.scaling.inverse[:-1] * spread[-1])
+        return np.asarray(self.spreads * np.sqrt(self.scaling.square[-1]))
 
     @cached_property
     def floor(self) -> float:
-        """The least divisor of a violation."""
-        largest, limit = np.abs(self.empty_gradient).max(), self.gradient_limit.max()
+        """The least divisor of a violation, for a column of unit spread. No column's units change it."""
+        largest, limit = np.abs(self.empty_gradient * reciprocal(self.spreads)).max(), np.sqrt(self.scaling.square[-1])
         return float(_FLOOR * largest if largest > NOISE * limit > 0 else _FLOOR * limit or 1.0)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
-from solver.fold_moments import fold_moments
+from solver.fold_moments import moments_of
 from solver.folds import Folds
 from solver.options import Options
 from solver.routes.route import Route, Summary
-from solver.routes.tall import TallRoute
+from solver.routes.tall import GramFold
 from solver.sample import Sample
 
 
@@ -25,9 +25,18 @@ class RowRoute(Route):
         summary = Summary(len(sample.rows), mean, variance, folds.block_weights(sample.weights))
         super().__init__(summary, folds.splits, options, control)
 
-    def restricted(self, columns: Indices) -> TallRoute:
-        moments = fold_moments(self.sample.restricted(columns), self.folds, self.control)
-        return TallRoute(moments, self.options, self.control)
+    def gram_fold(self, split: int, columns: Indices) -> GramFold:
+        sample, control = self.sample.restricted(columns), self.control.serial()
+        training, held_out = (self.folds.order[positions] for positions in self.folds.positions(split))
+        return GramFold(
+            moments_of(sample, training, control),
+            moments_of(sample, held_out, control) if len(held_out) else None,
+            self.options,
+        )
+
+    def gram_words(self, width: int) -> int:
+        x = self.sample.x
+        return int(3 * width**2 + (6 * x.nnz if self.sample.is_sparse else x.shape[0] * width * 9 // 8))
 
     def weighted_residual(self, fitted: Floats, target: float) -> Floats:
         """shares · (target · y − fitted), centred if there is an intercept."""

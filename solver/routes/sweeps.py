@@ -26,6 +26,7 @@ FOLD_ALLOWANCE = 100  # a fold's violation may be this many times `tol`
 
 class SweepRoute(RowRoute):
     def __init__(self, sample: Sample, folds: Folds, options: Options, control: Control) -> None:
+        control.memory.keep(5 * sample.x.nnz if sample.is_sparse else sample.x.size, self)
         self._shifted = Shifted(sample, shift=options.fit_intercept)
         self._x, self._origin = self._shifted.by_column, self._shifted.origin[:-1]
         self._mean, variance = _describe(self._x, sample.weights / sample.weights.sum())
@@ -39,8 +40,9 @@ class SweepRoute(RowRoute):
         def solve(split: int) -> Trace:
             (problem, held_out), sweeper = self._problem(split, penalty), _sweeper(len(self.y), len(order))
             beta, control = sweeper.now.beta, self.control
+            control.memory.keep(20 * len(self.y) + 40 * len(order) + self.n_features, beta)
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
-            measure(problem, sweeper.now, lambdas[0], sweeper.residual)
+            measure(problem, sweeper.now, sweeper.residual)
             tol = self.options.tol if split == WHOLE else _fold_tol(self.options.tol)
             blocks, measures = [], []
             for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
@@ -52,6 +54,7 @@ class SweepRoute(RowRoute):
                 level = sweeper.now.weighted[-1]
                 squares = (sweeper.residual - level) ** 2
                 intercept = self.scaling.centre[-1] + level - values[0] @ self._origin[order[columns]]
+                control.memory.keep(2 * len(columns) + 100, values)
                 blocks.append((order[columns], values))
                 measures.append((intercept, problem.weights @ squares, held_out @ squares, violation))
             return Trace(blocks, *np.array(measures).T)
@@ -68,6 +71,7 @@ class SweepRoute(RowRoute):
     def correlated(self, columns: Indices, least: float) -> Iterator[tuple[Indices, Floats]]:
         p, inverse = self.n_features, reciprocal(np.sqrt(varies(self.summary.mean, self.summary.variance)[:-1]))
         if not self.sample.is_sparse:
+            self.control.memory.expect(2 * 64 * p)
             dense = self._x.values.reshape(p, -1)
             for first in range(0, len(columns), 64):
                 chosen = columns[first : first + 64]
@@ -96,7 +100,7 @@ class SweepRoute(RowRoute):
         _, inverse, square = scaling(self._origin[order] + mean, variance, self.options)
         noise = float(2 * np.finfo(float).eps * np.sqrt(training @ self.y**2))
         by_row = self.y, training, reciprocal(training), np.ones(len(self.y)), centred, noise
-        by_feature = mean * centred, inverse, square * inverse**2, *penalty.terms(inverse)
+        by_feature = mean * centred, inverse, square * inverse**2, np.sqrt(square) * inverse, *penalty.terms(inverse)
         return Columns(x, *by_row, *by_feature), held_out
 
 

@@ -29,15 +29,20 @@ class TallRoute(Route):
         floor, with_starts = self.floor, np.concatenate((lambdas[:1], lambdas[:1], lambdas))
 
         def solve(split: int) -> Trace:
-            fold = GramFold(*self.moments.split(split), self.options)
+            fold = self.gram_fold(split, self._columns)
             path = np.zeros((len(with_starts), self.n_features))
             columns, values = starts[split]
             if len(columns):
                 path[:2, columns] = values * reciprocal(fold.inverse[columns])
             problem, solver = fold.problem(penalty), GramSolver(self.n_features)
             measures = solver.trace(problem, with_starts, path, self.options.tol, floor, self.control.stop)
-            return fold.score(self._columns, penalty.unscale(path[2:], fold.inverse), *measures)
+            coefficients = penalty.unscale(path[2:], fold.inverse)
+            memory.keep(result, coefficients)
+            return fold.score(self._columns, coefficients, *measures)
 
+        p, memory, busy = self.n_features, self.control.memory, min(self.control.threads, len(starts))
+        result = len(lambdas) * (p + 8) + 100
+        memory.expect(len(starts) * result + busy * (self.gram_words(p) + p * (p + 500) + 3 * result))
         cost = 8.0 * len(starts) * len(lambdas) * self.n_features**2
         return self.control.map(solve, list(starts), cost, report=True)
 
@@ -54,8 +59,14 @@ class TallRoute(Route):
             products = np.concatenate((whole.cross[j, :j], whole.cross[j : self.n_features, j]))
             yield above(products * inverse[:-1] * inverse[j], least)
 
-    def restricted(self, columns: Indices) -> "TallRoute":
-        return TallRoute(self.moments.restricted(columns), self.options, self.control)
+    def gram_fold(self, split: int, columns: Indices) -> "GramFold":
+        training, held_out = self.moments.split(split)
+        if len(columns) < self.n_features:
+            training, held_out = training.restricted(columns), held_out and held_out.restricted(columns)
+        return GramFold(training, held_out, self.options)
+
+    def gram_words(self, width: int) -> int:
+        return self.moments.matrices * self.n_features**2 + (4 if width < self.n_features else 1) * width**2
 
 
 class GramFold:

@@ -38,6 +38,7 @@ def folds_in_step(n: int, p: int) -> int:
 class WideRoute(RowRoute):
     def __init__(self, sample: Sample, folds: Folds, options: Options, control: Control) -> None:
         n, p = len(folds.order), sample.x.shape[1]
+        control.memory.keep((n // 2 + 2 * folds.splits.n_blocks + 4) * p + control.threads * n * 128, self)
         self._shares = sample.weights[folds.order] / sample.weights.sum()
         self._block_shares = folds.block_weights(sample.weights) / sample.weights.sum()
         self._origin, self._unit = np.empty((2, p))
@@ -73,6 +74,7 @@ class WideRoute(RowRoute):
     def correlated(self, columns: Indices, least: float) -> Iterator[tuple[Indices, Floats]]:
         spread = np.sqrt(varies(self.summary.mean, self.summary.variance)[:-1])
         stretch = (self._unit * reciprocal(spread)).astype(np.float32)
+        self.control.memory.expect(min(len(columns), 128) * self.n_features)
         for first in range(0, len(columns), 128):
             chosen = columns[first : first + 128]
             rows = self._screen[:, chosen].T * stretch[chosen, None]
@@ -113,11 +115,12 @@ class WideRoute(RowRoute):
         self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Model], before: int, total: int
     ) -> dict[int, list[Trace]]:
         """Trace a group of splits, until they finish or one of them outgrows its working set."""
-        n, floor = len(self._shares), self.floor
-        cost = 4.0 * len(starts) * n * self.n_features
+        floor = self.floor * self.spreads.min(where=self.spreads > 0, initial=self.spreads.max() or 1.0)
+        cost = 4.0 * len(starts) * len(self._shares) * self.n_features
 
         def begin(split: int) -> WideFold:
-            working = WorkingSet(self.sample, self.folds, split, penalty, self.options)
+            working = WorkingSet(self, split, penalty)
+            self.control.memory.keep(6 * self.n_features + 80 * len(self._shares), working)
             fold = WideFold(working, self._screen_of(split, penalty), lambdas, starts[split], floor, self.control.stop)
             fold.advance()
             return fold
@@ -128,6 +131,7 @@ class WideRoute(RowRoute):
             residuals = np.concatenate([fold.residuals for fold in busy])
             if len(residuals) > len(products):
                 products = np.empty((len(residuals), self.n_features), np.float32)
+                self.control.memory.keep(products.size / 2, products)
             self._products(residuals, products[: len(residuals)])
             ends = np.cumsum([len(fold.residuals) for fold in busy])
             turns = [(fold, products[end - len(fold.residuals) : end]) for fold, end in zip(busy, ends, strict=True)]
@@ -151,7 +155,8 @@ class WideRoute(RowRoute):
             mean, variance = np.zeros((2, self.n_features))
             pool_blocks(shares, self._means, self._variances, mean, variance)
             inverse = scaling(self._origin + mean, variance, self.options).inverse
-        gain = np.minimum(self._unit * inverse / np.maximum(penalty.ratio * penalty.factors, 1e-300), 1e35)
+        spreads = self._unit * inverse
+        gain = spreads / np.maximum(penalty.ratio * penalty.factors, 1e-35 * spreads + 1e-300)
         rising, falling = (
             (gain * (penalty.upper > 0)).astype(np.float32),
             (gain * (penalty.lower < 0)).astype(np.float32),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask, Singles
-from solver.kernels.descent import entry_slack
+from solver.kernels.coordinate import entry_slack
 from solver.kernels.screen import Screen, distance, first_suspect, forecast
 from solver.routes.working_set import WorkingSet
 from solver.trace import Model, Trace
@@ -19,6 +19,7 @@ class WideFold:
     def __init__(
         self, working: WorkingSet, screen: Screen, lambdas: Floats, start: Model, floor: float, stop: Mask
     ) -> None:
+        """`floor` is that of the narrowest column, and so holds for any that is screened."""
         self._working, self._screen, self._floor, self._stop = working, screen, floor, stop
         self._lambdas = np.concatenate((lambdas[:1], lambdas[:1], lambdas))  # point k is at k + 2
         # Near λ = 0 no screen could clear a feature of rounding error, so there it is allowed the solver's own slack.
@@ -36,7 +37,7 @@ class WideFold:
         self.pending = 0 if self.overgrown else self._reach()
         if self.pending:
             lambdas = self._lambdas[self.done : self.done + self.pending + 2]
-            self._trace, self._norms, self.residuals = self._working.solve(lambdas, self._floor, self._stop)
+            self._trace, self._norms, self.residuals = self._working.solve(lambdas, self._stop)
 
     def review(self, products: Singles) -> None:
         """Accept the pending points that `products` clear, renew the working set, and advance."""

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -26,6 +27,12 @@ def wait_for(condition: Callable[[], Value], seconds: float = 60, pause: float =
             raise TimeoutError(f"still waiting after {seconds} s")
         time.sleep(pause)
     return value
+
+
+def free_port() -> int:
+    """A port on 127.0.0.1 for a program that cannot choose its own."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Server:
@@ -87,6 +94,15 @@ class Server:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
 
+    def send(self, line: str, body: bytes = b"", key: str | None = None, **headers: object) -> socket.socket:
+        """A connection on which a request has begun, as in `send("POST /fit", b"{", Content_Length=100)`."""
+        fields = {"Host": "localhost", "Content_Type": "application/json", "Content_Length": len(body), **headers}
+        fields |= {"Authorization": f"Bearer {key or self.key}"}
+        head = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in fields.items())
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        connection.sendall(f"{line} HTTP/1.1\r\n{head}\r\n".encode() + body)
+        return connection
+
     def stop(self) -> int:
         """Send SIGTERM, wait for the end, and return the exit status."""
         self.process.send_signal(signal.SIGTERM)
@@ -106,6 +122,13 @@ class Server:
         """One sample of `/metrics`, named with its labels as they are printed; 0 if it is absent."""
         samples = (line.rpartition(" ") for line in self.client.get("/metrics").text.splitlines())
         return next((float(value) for sample, _, value in samples if sample == name), 0.0)
+
+    def reserved(self, reply: httpx.Response) -> int:
+        """The most bytes that a successful request had reserved."""
+        assert reply.is_success, reply.text[:500]
+        request_id = reply.headers["x-request-id"]
+        [line] = wait_for(lambda: [line for line in self.logs() if line.get("request_id") == request_id])
+        return line["reserved_bytes"]
 
     def finished_job(self, job_id: str, seconds: float = 120) -> dict[str, Any]:
         """Poll a job until it has ended."""

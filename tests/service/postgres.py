@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Self
 
 import psycopg
+
+from tests.service.harness import free_port
 
 
 class Postgres:
@@ -24,8 +25,7 @@ class Postgres:
         self._directory = Path(tempfile.mkdtemp(prefix="lasso-postgres-"))
         if self._user:
             shutil.chown(self._directory, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._run("initdb", "--username=lasso", "--auth=trust", "--encoding=UTF8", "--no-sync")
         self.start()
         return self

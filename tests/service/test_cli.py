@@ -19,6 +19,8 @@ from service.settings import Settings
         ({"LASSO_API_KEYS": "a:hunter2,b:hunter2"}, "twice"),
         ({"LASSO_API_KEYS": "a:hunter2", "LASSO_AUTH": "off"}, "LASSO_AUTH=off"),
         ({"LASSO_DATABASE_URL": "mysql://a:hunter2@127.0.0.1/b"}, "LASSO_DATABASE_URL"),
+        ({"LASSO_DATABASE_URL": "postgresql://a:hunter2@127.0.0.1:port/b"}, "LASSO_DATABASE_URL"),
+        ({"LASSO_DATABASE_URL": "postgresql://a:hunter2%@127.0.0.1,127.0.0.1/b"}, "LASSO_DATABASE_URL"),
         ({"LASSO_DATA_DIR": os.devnull}, os.devnull),
     ],
 )

@@ -17,6 +17,15 @@ def regression(n, p, seed=0, correlation=0.5, true=4, noise=1.0):
     return (X + rng.uniform(-2, 2, p)) * rng.uniform(0.2, 5, p), y
 
 
+def spectra(n, p, seed=0):
+    """Columns made of a few curves. Half the signal lies in a faint bump, so the error falls in two stages."""
+    rng, wavelength = np.random.default_rng(seed), np.linspace(0, 1, p)
+    curves = [np.ones(p), wavelength, np.cos(5 * wavelength), 0.02 * (np.abs(wavelength - 0.3) < 0.05)]
+    amounts = rng.standard_normal((n, 4))
+    X = amounts @ curves + 1e-3 * rng.standard_normal((n, p))
+    return X, amounts[:, 0] + amounts[:, 3] + 0.1 * rng.standard_normal(n)
+
+
 def _filled(values, default, size):
     return np.full(size, default) if values is None else np.asarray(values, dtype=float)
 
@@ -36,7 +45,7 @@ def violations(X, y, options, lambdas, coefficients, intercepts, ratio=1.0):
     spread = np.sqrt(w @ X**2)
     live = spread > 1e-15 * np.abs(x_mean)
     scale = np.where(live & options.standardize, spread, 1)
-    floor = 1e-6 * np.abs((w * y) @ X / scale * live).max()
+    floors = 1e-6 * np.abs((w * y) @ X[:, live] / spread[live]).max(initial=0) * spread / scale
     found = []
     for lam, beta, intercept in zip(lambdas, coefficients, intercepts, strict=True):
         assert (beta >= lower).all()
@@ -48,7 +57,7 @@ def violations(X, y, options, lambdas, coefficients, intercepts, ratio=1.0):
         l1 = lam * ratio * factors
         rising = np.where(beta < upper, gradient - np.where(beta >= 0, l1, -l1), 0)
         falling = np.where(beta > lower, np.where(beta > 0, l1, -l1) - gradient, 0)
-        found.append(np.maximum(rising, falling)[live].max(initial=0) / max(lam, floor, 1e-300))
+        found.append((np.maximum(rising, falling) / np.maximum(floors, max(lam, 1e-300)))[live].max(initial=0))
     return np.array(found, dtype=float)
 
 

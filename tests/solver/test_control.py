@@ -1,6 +1,10 @@
 import importlib
+import os
 import pkgutil
+import subprocess
+import sys
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -46,3 +50,39 @@ def test_warming_up_leaves_nothing_to_compile():
             fit(*regression(20, 6), Options(**options), route=route)
             fit(*regression(20, 1), Options(**options), route=route)
     assert {kernel: len(kernel.signatures) for kernel in kernels} == before
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "options", [{}, {"l1_ratio": 0, "relax": True}, {"l1_ratio": 0.2, "select": "aic"}, {"lambda_": 0}], ids=str
+)
+def test_memory_is_reserved_before_it_is_taken(route, options):
+    (X, y), reserved = regression(40, 500), []
+    folds = {} if options.keys() & {"select", "lambda_"} else {"cv_folds": 3}
+    fit(X[:, :5], y, route=route)  # loading the kernels is not the fit's memory
+    tracemalloc.start()
+    try:
+        fit(X, y, Options(n_lambdas=20, **folds, **options), Control(2, reserved.append), route)
+        assert tracemalloc.get_traced_memory()[1] <= reserved[-1]
+    finally:
+        tracemalloc.stop()
+    assert reserved == sorted(reserved)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage"), [("nbi", b""), ("nbc", b""), ("nbc", bytes(100))], ids=["index", "data", "zeros"]
+)
+def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, suffix, damage):
+    program = (
+        "from solver.kernels.coordinate import minimiser as m; print(m(3., 1., 1., -9., 9.), len(m.stats.cache_hits))"
+    )
+
+    def run():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).split()
+
+    assert run() == ["2.0", "0"]
+    [file] = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(damage)
+    assert run() == ["2.0", "0"]
+    assert run() == ["2.0", "1"]

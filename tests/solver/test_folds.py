@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LassoCV
+from sklearn.model_selection import PredefinedSplit
 
-from solver import Options, fit
+from solver import InputError, Options, fit
 from solver.folds import make_folds
 from solver.sample import check_sample
 from tests.solver.oracle import ROUTES, regression
@@ -52,3 +54,23 @@ def test_forward_validation_scores_the_future(route):
     past = {end: fit(X[:end], y[:end], Options(lambda_=0.2)) for end in (20, 40)}
     errors = [(X @ model.coefficients + model.intercept - y)[end : end + 20] ** 2 for end, model in past.items()]
     assert result.cv.mse[0] == pytest.approx(np.mean(errors))
+
+
+@pytest.mark.parametrize("labels", [[-1, 0, 1], [-1.0, -2.0, 5.0], ["-1", "a", "b"], [-1, 0, 0]], ids=str)
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_fold_of_minus_one_always_trains(route, labels):
+    (X, y), lambdas = regression(60, 5), [0.5, 0.05]
+    result = fit(X, y, Options(fold_ids=labels * 20, lambdas=lambdas, standardize=False, tol=1e-11), route=route)
+    predefined = PredefinedSplit([-1, 0, int(labels[1] != labels[2])] * 20)
+    expected = LassoCV(alphas=lambdas, cv=predefined, tol=1e-12).fit(X, y).mse_path_.reshape(2, -1)
+    assert result.cv.n_folds == predefined.get_n_splits()
+    np.testing.assert_allclose(result.cv.mse, expected.mean(axis=1), rtol=1e-7)
+
+
+def test_one_tested_fold_has_no_standard_error():
+    X, y = regression(60, 5)
+    cv = fit(X, y, Options(fold_ids=[-1, -1, 0] * 20)).cv
+    assert np.isnan(cv.mse_se).all()
+    assert cv.lambda_1se == cv.lambda_min
+    with pytest.raises(InputError, match="at least 2 folds"):
+        fit(X, y, Options(fold_ids=[-1, -1, 0] * 20, select="1se"))

@@ -23,6 +23,16 @@ from tests.solver.oracle import ROUTES, regression
         ({"weights": np.zeros(6)}, "weights are all 0"),
         ({"weights": [1, 1, -1, 1, 1, 1]}, "weights.*row 2"),
         ({"offset": [1, 1, 1, np.inf, 1, 1]}, "offset is not finite in row 3"),
+        ({"cv_folds": 2.5}, "cv_folds must be a whole number, not 2.5"),
+        ({"seed": None}, "seed must be a whole number"),
+        ({"lambda_": "1"}, "lambda must be a number"),
+        ({"standardize": "false"}, "standardize must be True or False"),
+        ({"l1_ratios": 0.5}, "l1_ratios must be a list"),
+        ({"penalty_factors": {"x0": 1}}, "penalty_factors must be a list"),
+        ({"penalty_factors": [1e-320, 1]}, "λmax.*penalty_factors"),
+        ({"lambda_min_ratio": 1 - 1e-16}, "lambda_min_ratio.*100 distinct"),
+        ({"fold_ids": [1, None, 1, 2, 2, 2]}, "only numbers or only text"),
+        ({"fold_ids": [-1] * 6}, "at least 2 folds"),
         ({"cv_folds": 7}, "7 rows, not 6"),
         ({"fold_ids": np.zeros(6)}, "at least 2 folds"),
         ({"groups": np.zeros(6)}, "2 groups, not 1"),
@@ -32,6 +42,11 @@ from tests.solver.oracle import ROUTES, regression
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         fit(*regression(6, 2), Options(**options))
+
+
+def test_an_unknown_route():
+    with pytest.raises(InputError, match="route must be tall, wide, sweeps"):
+        fit(*regression(6, 2), route="tal")
 
 
 @pytest.mark.parametrize("route", ROUTES)

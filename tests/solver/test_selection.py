@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 
 from solver import InputError, Options, fit
 from tests.solver.oracle import ROUTES, codes, predictions, regression, worst_violation
@@ -64,6 +65,21 @@ def test_the_budget_is_spent_exactly(route, budget):
     result = fit(X, y, options, route=route)
     assert factors * X.std(0) @ np.abs(result.coefficients) == pytest.approx(budget, rel=1e-8)
     assert worst_violation(X, y, options, result) < 1e-9
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("share", [0.9, 1 - 1e-7, 1.001, 1.5, 20])
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_budget_near_an_exact_fit_is_never_overspent(route, share, exact):
+    X, y = regression(20, 70)
+    Z = (X - X.mean(0)) / X.std(0)
+    cheapest = linprog(np.ones(140), A_eq=np.hstack([Z, -Z])[1:], b_eq=(y - y.mean())[1:]).fun  # basis pursuit
+    options = Options(l1_budget=share * cheapest, exact_path=exact)
+    result = fit(X, y, options, route=route)
+    spent = X.std(0) @ np.abs(result.coefficients)
+    assert spent <= options.l1_budget * (1 + 1e-9)
+    assert spent == pytest.approx(min(share, 1) * cheapest, rel=1e-4)
+    assert worst_violation(X, y, options, result) < 2e-5
 
 
 def test_a_budget_beyond_least_squares():

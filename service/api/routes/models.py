@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from service.api.answers import ModelPage
 from service.api.call import Call, json_response
 from service.api.spec import operation, reference
+from service.models import stored
 from service.models.document import ModelDocument, seal
 from service.parsing import parse_document
 from service.store import NewModel
@@ -44,18 +45,21 @@ async def import_model(request: Request) -> Response:
     body = await call.body()
 
     def check() -> NewModel:
-        return seal(parse_document(body, call.allowance).model_dump(by_alias=True, exclude={"model_id"}), store=True)
+        document = parse_document(body, call.allowance)
+        call.allowance.memory.grow_by(stored.bytes_to_load(len(body.content), len(document.feature_names)))
+        return seal(document.model_dump(by_alias=True, exclude={"model_id"}), store=True)
 
     model = await call.off_loop(check)
-    document = await asyncio.to_thread(call.runtime.models.add, call.owner, model)
-    return json_response(document, 201, {"Location": f"/models/{model.id}"})
+    await asyncio.to_thread(call.runtime.models.add, call.owner, model)
+    return json_response(model.document, 201, {"Location": f"/models/{model.id}"})
 
 
-@router.get("/models/{model_id}", summary="Fetch a model", **operation(ModelDocument, "The model.", errors=(404, 422)))
+@router.get(
+    "/models/{model_id}", summary="Fetch a model", **operation(ModelDocument, "The model.", errors=(404, 413, 422, 429))
+)
 async def get_model(request: Request, model_id: ModelId) -> Response:
     """Returns the document that `/fit` returned."""
-    call = Call.of(request)
-    return json_response(await asyncio.to_thread(call.runtime.models.document, call.owner, model_id))
+    return await stored_document(Call.of(request), model_id)
 
 
 @router.delete(
@@ -66,3 +70,9 @@ async def delete_model(request: Request, model_id: ModelId) -> Response:
     call = Call.of(request)
     await call.runtime.cache.delete(call.owner, model_id)
     return Response(status_code=204)
+
+
+async def stored_document(call: Call, model_id: str) -> Response:
+    """One of the caller's models, as it was stored."""
+    memory = call.allowance.memory
+    return json_response(await call.in_thread(lambda: stored.fetch(call.runtime.models, model_id, memory)))

@@ -2,13 +2,13 @@
 
 import asyncio
 import io
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import polars as pl
 from fastapi import APIRouter, Request, Response
 
+from service.api.accept import preferred
 from service.api.answers import Predictions, Scores
 from service.api.call import Call, Result, json_response
 from service.api.spec import operation, table_body
@@ -37,7 +37,8 @@ async def predict(request: Request) -> Response:
     """Predicts each row, matching columns by name. With `Accept: text/csv` the answer is CSV."""
     call = Call.of(request)
     parsed, predictor, small = await _prepare(call, PredictRequest)
-    render = _csv_response if _prefers_csv(call.headers.get(b"accept", b"")) else json_response
+    accepted = preferred(call.headers.get(b"accept", b""), ("application/json", "text/csv"))
+    render = _csv_response if accepted == "text/csv" else json_response
     quick = small and parsed.options.lambda_ is None and parsed.options.select is None
     response = await (_in_step if quick else call.off_loop)(lambda: render(predictor.predict(parsed, call.allowance)))
     call.timings.lap("predict")
@@ -66,8 +67,8 @@ async def _prepare(call: Call, schema: type[Asked]) -> tuple[Parsed[Asked], Pred
     parsed = await (_in_step if small else call.off_loop)(lambda: parse(body, schema, call.allowance))
     call.timings.lap("parse")
     if (document := parsed.options.model) is not None:
-        return parsed, await call.off_loop(lambda: Predictor(document)), small
-    return parsed, await call.runtime.cache.get(call.owner, parsed.options.model_id or ""), small
+        return parsed, await call.off_loop(lambda: Predictor.of(document, call.allowance.memory)), small
+    return parsed, await call.runtime.cache.get(parsed.options.model_id or "", call.allowance.memory), small
 
 
 async def _in_step(work: Callable[[], Result]) -> Result:
@@ -77,20 +78,6 @@ async def _in_step(work: Callable[[], Result]) -> Result:
     """
     await asyncio.sleep(0)
     return work()
-
-
-def _prefers_csv(accept: bytes) -> bool:
-    """Whether `Accept` ranks CSV above JSON; of two with the same quality, the first wins."""
-    if b"text/csv" not in accept:
-        return False
-    ranked = [choice.replace(b" ", b"").partition(b";") for choice in accept.split(b",")]
-    qualities = {kind: _quality(rest) for kind, _, rest in ranked if kind in (b"text/csv", b"application/json")}
-    return qualities.get(b"text/csv", 0) > 0 and max(qualities, key=qualities.__getitem__) == b"text/csv"
-
-
-def _quality(parameters: bytes) -> float:
-    given = re.search(rb"\bq=([01](\.\d*)?)", parameters)
-    return float(given[1]) if given else 1.0
 
 
 def _csv_response(answer: dict[str, Any]) -> Response:

@@ -5,8 +5,9 @@ from typing import Any
 
 import orjson
 
+from service.models.stored import Json
 from service.pages.report.chart import COLOURS
-from service.pages.report.view import Json, PathView
+from service.pages.report.view import PathView
 from service.pages.report.wording import shortened
 from solver.arrays import Floats
 

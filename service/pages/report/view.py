@@ -1,14 +1,13 @@
 """The part of a model that a report can show: a screen's worth of its path's points, and of its features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import simdjson
 
+from service.models.stored import Json, Stored
 from solver.arrays import Floats, Indices
-
-Json = dict[str, Any]
 
 _MOST_POINTS = 400  # about one for each pixel of a chart's width
 _MOST_LINES = 100
@@ -40,8 +39,8 @@ class PathView:
     standardized: bool  # false for an imported model without `scales`, which is drawn in its own units
 
     @classmethod
-    def of(cls, model: Json, coefficients: Any) -> Self:
-        """`coefficients` is the path's, still unparsed."""
+    def of(cls, model: Json, coefficients: Iterable[tuple[Indices, Floats]]) -> Self:
+        """`coefficients` gives the features and their values at each point of the path."""
         path, cv, names = model["path"], model["cv"], model["feature_names"]
         rules = {"min": cv["lambda_min"], "1se": cv["lambda_1se"]} if cv else {}
         lambdas = np.array(path["lambdas"], dtype=float)
@@ -49,7 +48,7 @@ class PathView:
         shown = _thinned(positions) | np.isin(lambdas, [model["lambda"], *rules.values()])
         place = {value: at for at, value in enumerate(lambdas[shown].tolist())}
         scales = np.array(model.get("scales") or np.ones(len(names)), dtype=float)
-        points = [_standardized(point, scales) for point, keep in zip(coefficients, shown, strict=True) if keep]
+        points = [_standardized(*point, scales) for point, keep in zip(coefficients, shown, strict=True) if keep]
         ranked = _ranked(points, points[place[model["lambda"]]], len(names))
         lines, envelope = _lines(points, ranked[:_MOST_LINES], len(names))
         return cls(
@@ -75,19 +74,10 @@ class PathView:
 
 
 def read(document: bytes) -> tuple[Json, PathView]:
-    """A stored document, which was checked when it was stored. Its millions of coefficients go straight to arrays."""
-    parsed: Any = simdjson.Parser().parse(document)
-    model = _plain(parsed, but=("path", "inputs"))
-    model["path"] = _plain(parsed["path"], but=("coefficients",))
-    model["inputs"] = _plain(parsed["inputs"], but=("columns",))
-    return model, PathView.of(model, parsed["path"]["coefficients"])
-
-
-def _plain(parsed: Any, but: tuple[str, ...]) -> Json:
-    """An object's fields as Python values, but for some."""
-    fields = {name: parsed[name] for name in parsed if name not in but}
-    fields |= {name: value.as_list() for name, value in fields.items() if isinstance(value, simdjson.Array)}
-    return fields | {name: value.as_dict() for name, value in fields.items() if isinstance(value, simdjson.Object)}
+    """A stored document's outline, and its path. Its millions of coefficients go straight to arrays."""
+    stored = Stored(document)
+    model = stored.outline()
+    return model, PathView.of(model, stored.points())
 
 
 def _drawable(values: Any) -> Floats:
@@ -108,10 +98,9 @@ def _thinned(positions: Floats) -> Any:
     return keep
 
 
-def _standardized(point: Any, scales: Floats) -> _Point:
-    features = np.frombuffer(point["indices"].as_buffer(of_type="i"), np.int64)
+def _standardized(features: Indices, values: Floats, scales: Floats) -> _Point:
     with np.errstate(over="ignore"):
-        return _Point(features, _drawable(np.frombuffer(point["values"].as_buffer(of_type="d")) * scales[features]))
+        return _Point(features, _drawable(values * scales[features]))
 
 
 def _ranked(points: list[_Point], own: _Point, n_features: int) -> Indices:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from service.pages.report.view import Json
+from service.models.stored import Json
 
 _RULES = {
     "min": "The least error in {folds}-fold cross-validation",

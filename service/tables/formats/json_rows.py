@@ -14,7 +14,7 @@ from service.tables.limits import Limits
 from service.tables.naming import with_names
 from service.tables.sources import Csr, Matrix, Rows
 from service.tables.spelling import label
-from service.tables.table import Hints, Table, default_names, writable
+from service.tables.table import Hints, Table, default_names
 
 _NUMBERS = {int, float, type(None)}
 _CELLS = _NUMBERS | {str, bool}
@@ -27,9 +27,9 @@ def read(source: Rows | Matrix | Csr, hints: Hints, limits: Limits) -> Table:
     if isinstance(source, Csr):
         return with_names(Table(_csr(source, limits)), source.columns)
     _check_shape(source.values.shape[0], source.values.shape[1], limits)
-    values = source.values.view()
     if source.others:
-        return _with_columns(Table(writable(values)), source.others.items(), source.columns, hints)
+        return _with_columns(Table(source.values.copy()), source.others.items(), source.columns, hints)
+    values = source.values.view()
     values.flags.writeable = False
     return with_names(Table(values), source.columns)
 

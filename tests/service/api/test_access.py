@@ -56,6 +56,16 @@ def test_models_and_jobs_belong_to_the_keys_name(start_server):
     assert "secret" not in server.log_file.read_text()
 
 
+@pytest.mark.parametrize("keys", [{"api_keys": "ann:secret"}, {}])
+def test_metrics_are_served_by_address_beside_the_allowed_names(start_server, keys):
+    client = start_server(allowed_hosts="lasso.example", **keys).client
+    for host in ("192.0.2.7:8000", "[2001:db8::7]:8000"):
+        assert "lasso_fits_running" in client.get("/metrics", headers={"Host": host}).text
+        refusal(client.get("/models", headers={"Host": host}), 403)
+    assert client.get("/metrics", headers={"Host": "pod.internal"}).status_code == (200 if keys else 403)
+    refusal(client.get("/metrics", headers={"Origin": "https://evil.example"}), 403)
+
+
 def test_on_another_address_a_key_is_made_and_kept(start_server):
     server = start_server(host="0.0.0.0")
     refusal(server.client.get("/models"), 401)

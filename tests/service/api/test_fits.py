@@ -70,9 +70,59 @@ def test_options_reach_the_solver_from_json_and_from_a_form(client, options, for
 )
 def test_a_column_with_a_role_is_no_feature(client, column, option):
     values = PER_ROW if option == "fold_ids" else np.arange(60) // 2 + 1.0
-    model = fit(client, X=np.column_stack([X, values]).tolist(), **{column: "x5"})
+    model = fit(client, X=np.column_stack([X, values]).tolist(), **{column: "x5"}, exclude=["x5"] * (option == "times"))
     assert model["feature_names"] == ["x0", "x1", "x2", "x3", "x4"]
     assert model["cv"]["mse"] == pytest.approx(solver.fit(X, Y, solver.Options(**{option: values})).cv.mse)
+
+
+def test_the_time_column_stays_a_feature(client):
+    days = np.arange(60)
+    rows = [{"day": str(np.datetime64("2024-01-01") + day), "x": x} for day, x in zip(days, X[:, 0], strict=True)]
+    model = fit(client, X=rows, y=(Y + 5 * days).tolist(), time_column="day")
+    expected = solver.fit(np.column_stack([days, X[:, 0]]), Y + 5 * days, solver.Options(times=days))
+    assert model["cv"]["mse"] == pytest.approx(expected.cv.mse)
+    assert model["coefficients"]["day"] == pytest.approx(5, abs=0.1)
+
+
+@pytest.mark.parametrize("labels", [[-1, -2, 7], [-1, "a", "b"], ["-1.0", "0.0", "1.0"], [-1, 0, 0]], ids=str)
+def test_a_fold_of_minus_one_is_never_tested(client, labels):
+    expected = solver.fit(X, Y, solver.Options(fold_ids=[-1, 0, int(labels[1] != labels[2])] * 20)).cv
+    rows = [[*row, label] for row, label in zip(X.tolist(), labels * 20, strict=True)]
+    for model in (fit(client, fold_ids=labels * 20), fit(client, X=rows, fold_column="x5")):
+        assert model["cv"]["n_folds"] == expected.n_folds
+        assert model["cv"]["mse"] == pytest.approx(expected.mse)
+        answer(client.post("/models", json=model), 201)
+        client.get(f"/models/{model['model_id']}/report").raise_for_status()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_model_fitted_from_extreme_numbers_can_be_used(client, seed):
+    random, fitted = np.random.default_rng(seed), 0
+
+    def extreme():
+        return float(10.0 ** random.choice([-320, -300, -200, -130, -16, 16, 130, 200, 300, 308]))
+
+    for _ in range(25):
+        x_unit, y_unit = 10.0 ** random.choice([-135, 0, 0, 135], 2)
+        choices = {
+            "penalty_factors": {"x0": extreme()},
+            "lambda_min_ratio": random.choice([min(extreme(), 0.5), 1 - 1e-16, 1 - 1e-13]),
+            "l1_ratio": random.choice([0, min(extreme(), 1 - 1e-16)]),
+            "weights": [extreme(), *[1] * 11],
+            "upper_bounds": {"x1": extreme()},
+            "standardize": False,
+            str(random.choice(["lambda", "l1_budget"])): extreme(),
+        }
+        options = {name: value for name, value in choices.items() if random.random() < 0.25}
+        rows = (X[:12, :3] * [x_unit, 1, 1]).tolist()
+        reply = client.post("/fit", json={"X": rows, "y": (Y[:12] * y_unit).tolist(), **options})
+        if reply.is_error:
+            refusal(reply, 422)
+            continue
+        model, fitted = reply.json(), fitted + 1
+        answer(client.post("/predict", json={"model_id": model["model_id"], "X": rows}))
+        answer(client.post("/models", json=model), 201)
+    assert fitted > 5
 
 
 def test_every_form_of_x_gives_the_same_model(client):

@@ -2,7 +2,6 @@
 
 import gzip
 import resource
-import socket
 
 import psutil
 import pytest
@@ -46,11 +45,7 @@ def test_a_request_past_a_limit_is_refused(strict, body, status, word):
 
 
 def test_an_announced_body_is_refused_before_it_is_sent(strict):
-    with socket.create_connection(("127.0.0.1", strict.port), timeout=30) as connection:
-        head = (
-            "POST /fit HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 1000001\r\n\r\n"
-        )
-        connection.sendall(head.encode())
+    with strict.send("POST /fit", Content_Length=1_000_001) as connection:
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 
 

@@ -127,10 +127,33 @@ def test_csv_holds_the_same_numbers_and_names_warnings(client, model):
         ("text/csv;q=0", "application/json"),
         ("text/csv;q=0.5, application/json", "application/json"),
         ("application/json;q=0.1, text/csv", "text/csv"),
+        ("Text/CSV", "text/csv"),
+        ("text/csv; Q=0.2, Application/JSON; q=0.3", "application/json"),
+        ("text/csv;q=0.5, */*", "application/json"),
+        ("application/json;q=0, */*", "text/csv"),
+        ("*/*, text/csv", "text/csv"),
+        ("text/*", "text/csv"),
+        ("text/html, image/gif, *; q=.2, */*; q=.2", "application/json"),
     ],
 )
 def test_accept_is_weighed(client, model, accept, chosen):
     assert post(client, model, headers={"Accept": accept}).headers["content-type"].startswith(chosen)
+
+
+def test_a_long_table_with_missing_dates_is_scored_along_the_whole_path(client):
+    random = np.random.default_rng(0)
+    dates = [
+        None if day % 7 == 0 else str(np.datetime64("2020-01-01") + day) for day in random.integers(900, size=8000)
+    ]
+    rows = [{"day": date, "a": a, "b": b} for date, (a, b) in zip(dates, random.random((8000, 2)), strict=True)]
+    y = [(row["day"] or "2021") > "2021-03" and 2 + row["a"] for row in rows]
+    body = {"X": rows, "y": list(map(float, y))}
+    model = fit(client, body, select="1se")
+    assert "day" in model["coefficients"]
+    assert len(model["coefficients"]) < max(model["path"]["n_nonzero"])
+    scores = answer(client.post("/score", json={"model_id": model["model_id"], **body}))
+    assert scores["path"]["r2"] == pytest.approx(model["path"]["r2"], abs=1e-9)
+    assert scores["best_lambda"] == model["path"]["lambdas"][-1]
 
 
 @pytest.mark.parametrize("weights", [None, (np.arange(30) % 3).tolist()])

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import func, select
 
-from service.errors import Busy, Invalid, NotFound, Unavailable
+from service.errors import Busy, Invalid, NotFound, Oversized, Unavailable
 from service.store import Database, JobStore, ModelStore, NewModel, Retry, schema
 from service.store.jobs import LEASE_SECONDS
+from service.store.models import MOST_BYTES
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
@@ -74,7 +75,19 @@ def test_simultaneous_retries_make_one_model_and_one_job(database, models, jobs)
         assert len(set(pool.map(lambda _: queue(jobs, retry=retry), range(6)))) == 1
     assert [count(database, table) for table in (schema.models, schema.jobs, schema.job_inputs)] == [1, 1, 1]
     with pytest.raises(Invalid):
-        models.replay("ann", Retry("key", "another digest"))
+        models.made_earlier("ann", Retry("key", "another digest"))
+
+
+@pytest.mark.external  # for its gigabytes
+def test_the_largest_model_comes_back_and_a_larger_is_refused(models):
+    summary = b'{"n_features": 3}'
+    largest = NewModel(schema.new_id(), summary, bytes(MOST_BYTES - len(summary)))
+    models.add("ann", largest)
+    assert models.size("ann", largest.id) == (len(largest.document), 3)
+    assert [models.document("ann", largest.id) == largest.document] == [True]  # lest a failure print them
+    models.delete("ann", largest.id)
+    with pytest.raises(Oversized):
+        models.add("ann", NewModel(schema.new_id(), summary + b" ", largest.document))
 
 
 def test_each_job_is_claimed_once(jobs):

@@ -34,6 +34,13 @@ def test_options(local, directory, kind, options):
     assert_same_model(stream(local, write(frame, directory, kind), **options), upload(local, whole, **options))
 
 
+def test_a_fold_of_minus_one_is_never_tested(local, directory):
+    frame = plain(300).with_columns(fold=np.arange(300) % 4 - 2)
+    reply = stream(local, write(frame, directory), fold_column="fold")
+    assert answer(reply)["cv"]["n_folds"] == 3
+    assert_same_model(reply, upload(local, frame, fold_column="fold"))
+
+
 @pytest.mark.parametrize("files", [1, 2, 7])
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
 def test_the_division_into_files_changes_nothing(local, directory, kind, files):

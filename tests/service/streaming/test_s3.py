@@ -6,6 +6,7 @@ from tests.service.harness import Server
 from tests.service.samples import refusal
 from tests.service.streaming.cluster import DaskCluster
 from tests.service.streaming.data import assert_same_model, messy, stream, write
+from tests.service.streaming.flaky import flaky
 from tests.service.streaming.seaweed import Seaweed
 
 pytestmark = pytest.mark.external
@@ -52,6 +53,14 @@ def test_workers_read_with_their_own_keys(s3, start_server, local, copies, tmp_p
 )
 def test_leaving_the_root(remote, source):
     assert "secret" not in refusal(stream(remote, source), 403, "LASSO_SOURCE_ROOTS")
+
+
+@pytest.mark.parametrize("faults", [[None], [None, 0, None, 0, 0, None], [7]], ids=["503", "several", "slow"])
+def test_a_passing_fault_of_the_storage_is_outlasted(s3, start_server, local, copies, faults):
+    with flaky(s3.env["LASSO_S3_ENDPOINT"], left := faults.copy()) as endpoint:
+        service = start_server(source_roots=ROOT, env=s3.env | {"LASSO_S3_ENDPOINT": endpoint})
+        assert_same_model(stream(service.client, f"{ROOT}/2024/*.parquet"), stream(local, copies / "*.parquet"))
+    assert not left
 
 
 def test_no_match(remote):

@@ -22,6 +22,7 @@ t,100,pink,yes,2,50,a,1970-01-06,
 u,7,red,yes,1,60,c,1970-01-07,6
 """
 ROLES = {"weight_column": "w", "offset_column": "shift", "group_column": "fold", "time_column": "when"}
+ROLES["exclude"] = ["when"]
 
 
 def warnings(trained):

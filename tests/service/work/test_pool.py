@@ -1,6 +1,5 @@
 """A real process under load: the queue, hang-ups, the time limit, and draining."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import orjson
@@ -11,11 +10,7 @@ from tests.service.samples import answer, fit, refusal, slow_fit
 
 def begin_fit(server):
     """A connection on which a slow fit has been asked for."""
-    body = orjson.dumps(slow_fit())
-    head = "POST /fit HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
-    connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-    return connection
+    return server.send("POST /fit", orjson.dumps(slow_fit()))
 
 
 def fits(server):
@@ -44,6 +39,15 @@ def test_a_fit_stops_at_the_time_limit(start_server):
     job = server.finished_job(answer(server.client.post("/jobs", json=slow_fit()), 202)["job_id"])
     assert "LASSO_MAX_FIT_SECONDS" in job["error"]["detail"]
     assert fits(server) == (0, 0)
+
+
+def test_a_fit_that_times_out_while_parsing_gives_its_memory_back_though_its_caller_hangs_up(start_server):
+    server = start_server(max_fit_seconds=0.02)
+    body = b'{"X": [' + b",".join([b'{"a": "1.5", "b": "text", "y": 2}'] * 600_000) + b'], "target": "y"}'
+    with server.send("POST /fit", body):
+        wait_for(lambda: server.metric("lasso_fit_seconds_count") == 1, pause=0)  # counted when the time is up
+    wait_for(lambda: any(line.get("route") == "/fit" for line in server.logs()))
+    assert (*fits(server), server.metric("lasso_memory_reserved_bytes")) == (0, 0, 0)
 
 
 def test_sigterm_lets_running_fits_and_jobs_finish(start_server):
