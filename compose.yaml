@@ -57,7 +57,9 @@ services:
   worker:
     <<: *lasso
     profiles: [cluster]
-    command: dask worker tcp://scheduler:8786 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+    # Dask's limit is a share of the container's. By default it would be one thread's share among the host's cores.
+    command: dask worker tcp://scheduler:8786 --nthreads 1 --memory-limit 0.9 --no-dashboard --dashboard-address 127.0.0.1:0
+    mem_limit: ${WORKER_MEMORY:-2g}
     environment:
       POLARS_MAX_THREADS: 1
     volumes: [*sources]
