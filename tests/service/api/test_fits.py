@@ -89,7 +89,7 @@ def test_a_fold_of_minus_one_is_never_tested(client, labels):
     expected = solver.fit(X, Y, solver.Options(fold_ids=[-1, 0, int(labels[1] != labels[2])] * 20)).cv
     rows = [[*row, label] for row, label in zip(X.tolist(), labels * 20, strict=True)]
     for model in (fit(client, fold_ids=labels * 20), fit(client, X=rows, fold_column="x5")):
-        assert model["cv"]["n_folds"] == expected.n_folds
+        assert model["cv"]["n_folds"] == len(set(labels)) - 1
         assert model["cv"]["mse"] == pytest.approx(expected.mse)
         answer(client.post("/models", json=model), 201)
         client.get(f"/models/{model['model_id']}/report").raise_for_status()

@@ -1,10 +1,10 @@
 """A proxy on 127.0.0.1 that makes a real S3 server unreliable."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from select import select
 from threading import Thread
 
 _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
@@ -16,10 +16,13 @@ def flaky(endpoint: str, faults: list[float | None]) -> Iterator[str]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            fault = faults.pop(0) if faults and "Range" in self.headers else 0
+            fault = 0
+            if faults and "Range" in self.headers:
+                if (fault := faults[0]) and select([self.connection], [], [], fault)[0]:
+                    return  # the client has hung up, and will meet the delay again
+                del faults[:1]
             status, headers, body = 503, [("Content-Length", len(_SLOW_DOWN))], _SLOW_DOWN
             if fault is not None:
-                time.sleep(fault)
                 with closing(HTTPConnection(endpoint.removeprefix("http://"))) as upstream:
                     upstream.request(self.command, self.path, headers=self.headers)
                     reply = upstream.getresponse()
