@@ -90,9 +90,8 @@ class _Homotopy:
     def _enter(self, feature: int, sign: float) -> bool:
         route, factor = self._route, self._factor
         if feature not in self._slots:
-            route.control.memory.keep(
-                route.n_features + 2 * len(self._gram), self
-            )  # each page is taken when first used
+            # The arrays are allocated whole, but their pages are taken only as slots are filled.
+            route.control.memory.keep(route.n_features + 2 * len(self._gram), self)
             slot = self._slots[feature] = len(self._slots)
             inverse = route.scaling.inverse[:-1]
             self._features[slot] = feature

@@ -41,9 +41,8 @@ class Labelled:
         column = rows.fold_source
         assert isinstance(column, Category)
         hashed = scramble([zlib.crc32(str(level).encode()) for level in column.levels], self.seed)
-        return np.array(list(map(self.listed.get, column.levels, (hashed % self.splits.n_blocks).tolist())))[
-            column.codes
-        ]
+        unlisted = (hashed % self.splits.n_blocks).tolist()
+        return np.array(list(map(self.listed.get, column.levels, unlisted)))[column.codes]
 
 
 @dataclass(frozen=True, eq=False)

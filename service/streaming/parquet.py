@@ -18,7 +18,7 @@ from service.tables.table import Hints, Table, tidy
 _PIECE_CELLS = 10_000_000  # work enough to outweigh a task's cost on a cluster
 _CHUNK_BYTES = 16 << 20
 _LEAST_CHUNK_ROWS = 4096  # or merging a wide chunk's moments would cost more than computing them
-_BUFFER_BYTES = 32 << 20  # over all columns; so that a huge row group is never held whole
+_BUFFER_BYTES = 32 << 20  # over all columns; so that a huge row group's bytes are never held whole
 _PAGE_BYTES = 1 << 20  # the usual writers' limit
 _PAGE_COPIES = 3  # a column that is being read holds a page packed, unpacked, and as a dictionary
 _COLUMNS_AT_ONCE = 16

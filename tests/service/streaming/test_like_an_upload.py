@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from service.streaming import parquet
+from service.streaming.roots import find_files
 from tests.service.samples import answer, refusal
 from tests.service.streaming.data import assert_same_model, messy, plain, stream, upload, write
 
@@ -32,6 +34,17 @@ def test_options(local, directory, kind, options):
         options["lambda_min_ratio"] = 0.02  # below, a full set of indicators has many solutions
     whole = frame if kind == "parquet" else frame.write_csv().encode()
     assert_same_model(stream(local, write(frame, directory, kind), **options), upload(local, whole, **options))
+
+
+@pytest.mark.parametrize("use_pyarrow", [False, True])
+def test_a_wide_row_group_of_every_type_is_read_a_few_columns_at_a_time(local, directory, use_pyarrow):
+    frame = messy().hstack(plain(900, 60, seed=1).drop("y").rename(lambda name: f"probe.{name}"))
+    frame = frame.with_columns(pl.col("town").cast(pl.Categorical), probe=pl.struct("x0", "fold"))
+    frame.write_parquet(file := directory / "wide.parquet", use_pyarrow=use_pyarrow)
+    [piece], _ = parquet.describe(*find_files(str(file), [str(directory)]))
+    assert piece.by_column
+    options = {"exclude": ["probe"], "lambda_min_ratio": 0.02, "tol": 1e-10}
+    assert_same_model(stream(local, file, **options), upload(local, frame, **options))
 
 
 def test_a_fold_of_minus_one_is_never_tested(local, directory):
