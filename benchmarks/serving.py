@@ -10,7 +10,6 @@ import argparse
 import http.client
 import os
 import re
-import socket
 import statistics
 import subprocess
 import sys
@@ -26,7 +25,7 @@ import numpy as np
 import orjson
 from sklearn.datasets import load_diabetes
 
-from tests.service.harness import ROOT, Server
+from tests.service.harness import ROOT, Server, free_port
 
 KEY = "benchmark"
 JSON = "application/json"
@@ -127,8 +126,7 @@ def wrk(request: Request, seconds: int) -> float:
 @contextmanager
 def plain_service(directory: Path) -> Iterator[int]:
     """Run the plain service, and give its port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "uvicorn", "benchmarks.plain_service:app", "--port", str(port), "--no-access-log"]
     env = os.environ | {"PLAIN_STORE": str(directory / "plain.sqlite3"), "PYTHONWARNINGS": "ignore"}
     with subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.PIPE, text=True) as process:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from service.settings import READING_FACTOR
+from service.tables.design import SPARSE_GROWTH
 from service.work.memory import BYTES_PER_COLUMN, BYTES_PER_LABEL
-
-_DENSE_GROWTH = 8  # indicators that would grow a chunk further are stored sparsely
 
 
 class Footprint(NamedTuple):
@@ -19,7 +18,7 @@ class Footprint(NamedTuple):
 
     def bytes_to_read(self, encoded: int, categories: int) -> int:
         """From the file to a matrix of this many encoded columns, some of which stand for so many categories."""
-        indicators = min(max(encoded - self.width, 0), _DENSE_GROWTH * self.width)
+        indicators = min(max(encoded - self.width, 0), SPARSE_GROWTH * self.width)  # more are stored sparsely
         table = READING_FACTOR * max(self.stored_bytes, 8 * self.rows * self.width)
         return (
             self.buffers

@@ -20,7 +20,7 @@ NO_FEATURE = -1  # a known level without an indicator in this design
 UNSEEN = -2
 
 # Indicators are stored sparsely once a dense matrix would be large and at least this many times the table.
-_SPARSE_GROWTH = 8
+SPARSE_GROWTH = 8
 _SMALL_CELLS = 1_000_000
 
 
@@ -108,7 +108,7 @@ class Plan:
         dense = isinstance(cells.numbers, np.ndarray)
         stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.size)
         if dense and self.indicators:
-            dense = n_rows * self.width <= min(max(_SMALL_CELLS, _SPARSE_GROWTH * stored), limits.cells)
+            dense = n_rows * self.width <= min(max(_SMALL_CELLS, SPARSE_GROWTH * stored), limits.cells)
         limits.check_shape(n_rows, self.width, None if dense else stored, "the encoded table")
         limits.expect_labels(n_rows * len(self.indicators))
         numbers = self._imputed(cells)
