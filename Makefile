@@ -10,6 +10,7 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/pytest
 
 # Needs PostgreSQL, PgBouncer, nginx, Java, Node.js, Chromium and SeaweedFS; .ci/run installs them.

@@ -14,7 +14,10 @@ import polars as pl
 from scipy import sparse
 
 from benchmarks.markdown import duration, megabytes, print_header, print_row
-from service.tables import ColumnOptions, Encoder, Limits, Matrix, ReadOptions, Rows, Upload, training_set
+from service.data.encoding.encoder import Encoder
+from service.limits import Allowance
+from service.options import ColumnOptions, ReadOptions
+from service.training import training_set
 
 REPEATS = 3
 REPEAT_SECONDS = 0.5
@@ -79,13 +82,13 @@ def resident(field: str) -> int:
 
 def measure(case: str, path: Path) -> list[str]:
     """Runs in a fresh process. The peak includes the body, and is taken on the first reading."""
-    training_set(Upload(b"a,b,y\n1,u,2\n2,u,5\n"), ReadOptions(), ColumnOptions(target="y"))
+    training_set(b"a,b,y\n1,u,2\n2,u,5\n", ColumnOptions(target="y"), Allowance())
     before = resident("VmRSS")
     content = path.read_bytes()
     options = ColumnOptions(target=None if case == "libsvm" else "y")
 
     def ours() -> object:
-        return training_set(Upload(content), ReadOptions(), options).X
+        return training_set(content, options, Allowance()).X
 
     X = ours()
     peak, shape = resident("VmHWM") - before, X.shape
@@ -112,14 +115,14 @@ def print_one_row() -> None:
     plain = numbers(100, 11)
     varied = mixed(100, 5).drop_nulls().with_columns(pl.col("day").cast(pl.String))
     for name, frame, row in (
-        ("10 numbers, as an array", plain, Matrix(plain.drop("y")[:1].to_numpy())),
-        ("10 numbers, as an object", plain, Rows(plain[:1].to_dicts())),
-        ("19 numbers, 2 categories and a date", varied, Rows(varied[:1].to_dicts())),
-        ("the same with a missing number", varied, Rows([varied.row(0, named=True) | {"v2": None}])),
+        ("10 numbers, as an array", plain, plain.drop("y")[:1].to_numpy().tolist()),
+        ("10 numbers, as an object", plain, plain[:1].to_dicts()),
+        ("19 numbers, 2 categories and a date", varied, varied[:1].to_dicts()),
+        ("the same with a missing number", varied, [varied.row(0, named=True) | {"v2": None}]),
     ):
-        inputs = training_set(Rows(frame.to_dicts()), ReadOptions(), ColumnOptions(target="y")).inputs
+        inputs = training_set(frame.to_dicts(), ColumnOptions(target="y"), Allowance()).inputs
         coefficients = np.ones(len(inputs.feature_names))
-        names = {"encoder": Encoder(inputs, np.arange(len(coefficients))), "given": (row, ReadOptions(), Limits())}
+        names = {"encoder": Encoder(inputs, np.arange(len(coefficients))), "given": (row, ReadOptions(), Allowance())}
         timer = timeit.Timer("encoder.encode(*given).dot(beta)", globals=names | {"beta": coefficients})
         print_row(name, f"{min(timer.repeat(5, 100)) / 100 * 1e6:.0f} µs")
 

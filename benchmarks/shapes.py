@@ -109,8 +109,9 @@ def column_scales(X) -> np.ndarray:
 
 def _read(directory: Path, file: str, target: str | None):
     """X and y as the service encodes them for an upload."""
-    from service import tables  # here, so that the generated shapes need only the solver
+    from service.limits import Allowance  # here, so that the generated shapes need only the solver
+    from service.options import ColumnOptions
+    from service.training import training_set
 
-    upload = tables.Upload((directory / file).read_bytes())
-    training = tables.training_set(upload, tables.ReadOptions(), tables.ColumnOptions(target=target))
+    training = training_set((directory / file).read_bytes(), ColumnOptions(target=target), Allowance())
     return training.X, training.y

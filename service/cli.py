@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from service.errors import Unavailable
 from service.kernel_cache import choose_kernel_cache
-from service.settings import Settings
+from service.server.settings import Settings
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -54,20 +54,20 @@ def _serve(settings: Settings, arguments: argparse.Namespace) -> None:
     # Arrow's default allocator keeps freed memory, past the budget. Only some of its builds have the quicker jemalloc.
     has_jemalloc = (platform.system(), platform.machine()) == ("Linux", "x86_64")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc" if has_jemalloc else "system")
-    from service.server import serve
+    from service.server.main import serve
 
     serve(settings, arguments.host, arguments.port)
 
 
 def _print_spec(settings: Settings, arguments: argparse.Namespace) -> None:
-    from service.api.app import create_app
+    from service.server.api.app import create_app
 
     print(json.dumps(create_app().openapi(), indent=2))
 
 
 def _print_key(settings: Settings, arguments: argparse.Namespace) -> None:
-    from service.api.access import stored_key
-    from service.store import Database
+    from service.server.api.access import stored_key
+    from service.server.store import Database
 
     if settings.api_keys:
         sys.exit("lasso-service: LASSO_API_KEYS is set, so only its keys are accepted")

@@ -1,11 +1,16 @@
-"""The ways a request can be refused. `service.problems` gives each its HTTP status."""
+"""The ways work can be refused, and how messages quote what the caller sent. The server gives each a status."""
+
+from collections.abc import Sequence
+
+_CELL_LENGTH = 40
+_LISTED = 8
 
 
 class Refusal(Exception):
     """A request that cannot be served; the message names the cause and is shown to the caller."""
 
 
-class Malformed(Refusal):
+class Malformed(Refusal, ValueError):
     """The body is not the JSON or the form that it claims to be."""
 
 
@@ -25,7 +30,7 @@ class Stalled(Refusal):
     """The caller stopped sending its request."""
 
 
-class Oversized(Refusal):
+class TooLarge(Refusal, ValueError):
     """The request is past a stated limit on size."""
 
 
@@ -33,8 +38,12 @@ class UnsupportedType(Refusal):
     """The body is neither JSON nor a multipart form."""
 
 
-class Invalid(Refusal):
+class Invalid(Refusal, ValueError):
     """The request is well formed, but cannot be answered as asked."""
+
+
+class TableError(Invalid):
+    """The data cannot be read as it stands; the message names the cause and what settles it."""
 
 
 class Busy(Refusal):
@@ -47,3 +56,22 @@ class Unreachable(Refusal):
 
 class Unavailable(Refusal):
     """The store cannot be used, or the service is starting or stopping."""
+
+
+def quoted(cell: object) -> str:
+    """A name or cell, shortened and with control characters escaped."""
+    text = str(cell)
+    return repr(text if len(text) <= _CELL_LENGTH else text[:_CELL_LENGTH] + "…")
+
+
+def listed(cells: Sequence[object], counts: Sequence[object] | None = None) -> str:
+    """The first few names or cells, each with its count if there is one."""
+    shown = [quoted(cell) for cell in cells[:_LISTED]]
+    if counts is not None:
+        shown = [f"{cell} ({count})" for cell, count in zip(shown, counts, strict=False)]
+    return ", ".join(shown) + (f" and {len(cells) - _LISTED} more" if len(cells) > _LISTED else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2,930 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""Where Numba keeps compiled kernels. It needs a writable directory, and decides when `solver` is imported."""
+"""Where Numba keeps compiled kernels. It needs a writable directory, and decides when the kernels are imported."""
 
 import atexit
 import os

@@ -1,11 +1,15 @@
 """An exact, cross-validated lasso: arrays in, frozen records out."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from solver.control import Control
 from solver.errors import Cancelled, InputError
-from solver.fitting import fit
 from solver.options import Options
 from solver.results import CrossValidation, Fit, Notice, Path, Stability
-from solver.warm_up import warm_up
+
+if TYPE_CHECKING:
+    from solver.fitting import fit, warm_up
 
 __all__ = [
     "Cancelled",
@@ -20,3 +24,10 @@ __all__ = [
     "fit",
     "warm_up",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions are imported at first use, so that a program that only predicts does not load Numba."""
+    if name not in __all__:
+        raise AttributeError(f"module 'solver' has no attribute {name!r}")
+    return getattr(import_module("solver.fitting"), name)

@@ -1,4 +1,4 @@
-"""Fitting rows that come a chunk at a time. Each chunk becomes a `Digest`; digests merge, and the last is fitted."""
+"""Squared error on rows that come a chunk at a time: their sufficient statistics merge, and the sum is fitted."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -7,19 +7,19 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
-from solver.fitting import fit_route
-from solver.fold_moments import FoldMoments, reader
+from solver.families.gaussian.fold_moments import FoldMoments, reader
+from solver.families.gaussian.least_squares import MOST_RESIDUALS, less_offset
+from solver.families.gaussian.moments import Moments, merge
+from solver.families.gaussian.tall import TallSolver
+from solver.fitting import fit_with
 from solver.folds import Folds, Splits, scramble
-from solver.moments import Moments, merge
 from solver.options import Options
 from solver.penalty import Penalty
-from solver.residuals import MOST_ROWS
 from solver.results import Fit
-from solver.routes.tall import TallRoute
-from solver.sample import Sample, check_sample, check_variances
+from solver.sample import Sample, check_sample
 from solver.scaling import varies
 
-_EXPECTED_ROWS = 1.25 * MOST_ROWS  # drawn by chance, so that the odds of fewer than MOST_ROWS are nil
+_EXPECTED_ROWS = 1.25 * MOST_RESIDUALS  # drawn by chance, so that the odds of fewer than MOST_RESIDUALS are nil
 
 
 class Chunk(NamedTuple):
@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
 class _Drawn(NamedTuple):
     """Rows kept for the residual quantiles."""
 
-    lots: Floats  # in [0, 1); the rows with the least are used
+    priorities: Floats  # in [0, 1); the rows with the least are used
     x: Floats
     y: Floats
     weights: Floats
@@ -44,7 +44,7 @@ class _Drawn(NamedTuple):
 
 
 @dataclass(eq=False)
-class Digest:
+class Statistics:
     """All that a fit needs of some rows. Its size does not grow with their number."""
 
     blocks: dict[int, Moments] = field(default_factory=dict)
@@ -52,9 +52,9 @@ class Digest:
     drawn: list[_Drawn] = field(default_factory=list)
 
     @classmethod
-    def of(cls, chunk: Chunk, n_rows: int, seed: int, control: Control) -> "Digest":
-        """Digest one chunk of data that has `n_rows` in all."""
-        sample = check_sample(chunk.x, chunk.y, chunk.weights, chunk.offset)
+    def of(cls, chunk: Chunk, n_rows: int, seed: int, control: Control) -> "Statistics":
+        """The statistics of one chunk of data that has `n_rows` in all."""
+        sample = less_offset(check_sample(chunk.x, chunk.y, chunk.weights, chunk.offset))
         folds = Folds.of(sample.rows, chunk.blocks, Splits(int(chunk.blocks.max()) + 1))
         present = np.flatnonzero(np.diff(folds.edges)).tolist()
         with np.errstate(all="ignore"):  # `fit` names whatever is not finite
@@ -65,8 +65,8 @@ class Digest:
                 target = reader(alone)(alone.rows, folds.edges[[0, -1]], control)
         return cls(dict(zip(present, parts, strict=True)), target, _draw(chunk, sample, n_rows, seed))
 
-    def absorb(self, later: "Digest") -> None:
-        """Take in the rows of another digest. The same digests in the same order give the same digits."""
+    def absorb(self, later: "Statistics") -> None:
+        """Take in the statistics of other rows. The same parts in the same order give the same digits."""
         with np.errstate(all="ignore"):
             for block, part in later.blocks.items():
                 self.blocks[block] = merge([self.blocks[block], part]) if block in self.blocks else part
@@ -90,31 +90,32 @@ class Digest:
         penalty = Penalty.of(options, sample.x.shape[1])
         with control.running():
             with np.errstate(all="ignore"):
-                route = TallRoute(FoldMoments([self.blocks[block] for block in numbers], splits), options, control)
-            check_variances(sample, route.summary.mean, route.summary.variance, options)
-            target = self.target[0] if self.target else route.moments.whole
-            y_variance = varies(target.origin + target.mean, target.variances)[-1]
-            return fit_route(route, penalty, sample, folds, float(y_variance))
+                moments = FoldMoments([self.blocks[block] for block in numbers], splits)
+                solver = TallSolver(moments, sample, folds, options, control)
+            if self.target:
+                [target] = self.target
+                solver.null_deviance = float(varies(target.origin + target.mean, target.variances)[-1])
+            return fit_with(solver, penalty)
 
     def _sample(self, numbers: list[int], splits: Splits) -> tuple[Sample, Folds]:
         drawn = _Drawn(*map(np.concatenate, zip(*self.drawn, strict=True)))
-        rows = np.sort(drawn.lots.argsort(kind="stable")[:MOST_ROWS])
+        rows = np.sort(drawn.priorities.argsort(kind="stable")[:MOST_RESIDUALS])
         sample = check_sample(drawn.x, drawn.y, drawn.weights)
         return sample, Folds.of(rows, np.searchsorted(numbers, drawn.blocks[rows]), splits)
 
 
-def digest_bytes(p: int, n_blocks: int) -> int:
-    """The size of a digest's moments."""
+def moments_bytes(p: int, n_blocks: int) -> int:
+    """The size of the statistics' moments."""
     return 8 * n_blocks * (p + 2) ** 2
 
 
 def drawn_bytes(p: int, n_rows: int) -> int:
-    """About the size of the rows that a digest keeps."""
+    """About the size of the rows that the statistics keep."""
     return int(8 * p * min(n_rows, _EXPECTED_ROWS))
 
 
 def _draw(chunk: Chunk, sample: Sample, n_rows: int, seed: int) -> list[_Drawn]:
-    lots = (scramble(~(chunk.first + sample.rows), seed) >> 11) / 2**53  # negated, to owe nothing to the folds
-    rows = np.flatnonzero(lots < _EXPECTED_ROWS / n_rows)
+    priorities = (scramble(~(chunk.first + sample.rows), seed) >> 11) / 2**53  # negated: unlike the folds
+    rows = np.flatnonzero(priorities < _EXPECTED_ROWS / n_rows)
     x = sample.x[rows].toarray() if sample.is_sparse else sample.x[rows]
-    return [_Drawn(lots[rows], x, sample.y[rows], sample.weights[rows], chunk.blocks[rows])] if len(rows) else []
+    return [_Drawn(priorities[rows], x, sample.y[rows], sample.weights[rows], chunk.blocks[rows])] if len(rows) else []

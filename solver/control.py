@@ -2,6 +2,8 @@
 
 import os
 import threading
+import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -13,13 +15,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from solver.errors import Cancelled
-from solver.memory import Ledger
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WORTH_THREADS = 2e6  # multiply-adds; a smaller job ends before a thread has woken
+_STEP = 1 << 20  # the caller hears of growth in memory in steps of at least this many bytes
 
 
 class Control:
@@ -97,6 +99,40 @@ class Control:
         return results
 
 
+class Ledger:
+    """The bytes that one fit adds to X. `reserve` is given each new peak before it is reached, and may wait or raise.
+
+    Sizes are in words of 8 bytes. Without `reserve`, nothing is counted.
+    """
+
+    def __init__(self, reserve: Callable[[int], None] | None) -> None:
+        self._reserve = reserve
+        self._kept = self._reserved = 0
+        self._freed: deque[int] = deque()  # a finaliser may run at any moment, so it takes no lock
+        self._lock = threading.Lock()
+
+    def expect(self, words: float) -> None:
+        """The next step will take this much for a while."""
+        self._count(int(8 * words), keep=False)
+
+    def keep(self, words: float, owner: object) -> None:
+        """This much is taken for as long as `owner` lives."""
+        if self._reserve is not None:
+            self._count(int(8 * words), keep=True)
+            weakref.finalize(owner, self._freed.append, int(8 * words))
+
+    def _count(self, size: int, keep: bool) -> None:
+        if self._reserve is None:
+            return
+        with self._lock:
+            while self._freed:
+                self._kept -= self._freed.popleft()
+            if self._kept + size > self._reserved:
+                self._reserve(peak := self._kept + size + _STEP)
+                self._reserved = peak
+            self._kept += size * keep
+
+
 class _SerialBlas:
     """Holds both BLAS libraries to one thread from the first running fit to the last; the limit is process-wide."""
 
@@ -120,7 +156,8 @@ class _SerialBlas:
 
 @cache
 def _libraries() -> Any:
-    """Looked up at the first fit, when NumPy's BLAS and SciPy's are both loaded."""
+    import scipy.linalg  # noqa: F401 (SciPy has a BLAS of its own, and only loaded libraries are found)
+
     return ThreadpoolController().select(user_api="blas")
 
 

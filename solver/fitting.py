@@ -1,86 +1,79 @@
-"""A whole fit: read the data, trace the paths, choose λ, and describe the result."""
+"""A whole fit: check the data, read it, trace the paths, choose λ, and describe the result."""
 
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
-from solver import notices, selection
+from solver import diagnostics, selection
 from solver.budget import end_with, solve_for_budget
+from solver.certificate import unconverged
 from solver.control import Control
 from solver.errors import InputError
-from solver.folds import Folds, make_folds
-from solver.grid import end_at, make_grid
-from solver.knots import with_knots
+from solver.families import gaussian
+from solver.folds import make_folds
+from solver.grid import end_at, make_grid, with_knots
 from solver.options import Options
+from solver.path_solver import PathSolver
 from solver.paths import Paths, extend, trace_paths
 from solver.penalty import Penalty
-from solver.relax import relax
-from solver.residuals import residual_quantiles
 from solver.results import CrossValidation, Fit, Notice, Path
-from solver.routes.choice import RouteName, open_route
-from solver.routes.route import Route
-from solver.sample import Sample, check_sample, check_variances
-from solver.scaling import reciprocal, varies
-from solver.stability import stability
+from solver.sample import check_sample
+from solver.scaling import reciprocal
 
 _WORDS_PER_SELECTED = 60  # a feature's `Stability`, without its stand-ins
 
 
 def fit(
-    X: Any, y: ArrayLike, options: Options | None = None, control: Control | None = None, route: RouteName | None = None
+    X: Any,
+    y: ArrayLike,
+    options: Options | None = None,
+    control: Control | None = None,
+    algorithm: gaussian.Algorithm | None = None,
 ) -> Fit:
     """Fit y on X, an array in either order or a SciPy sparse matrix. Neither is changed.
 
-    `route` overrides the choice of algorithm; every route solves the same problem.
+    `algorithm` overrides the one that the shape of X suggests; they all solve the same problem.
     """
     options, control = options or Options(), control or Control()
-    if route not in (None, *get_args(RouteName)):
-        raise InputError(f"route must be {', '.join(get_args(RouteName))} or None")
     sample = check_sample(X, y, options.weights, options.offset)
-    if options.exact_path and sample.is_sparse:
-        raise InputError("exact_path needs a dense X, and this one is sparse")
+    if sample.is_sparse:
+        options.refuse("{} needs a dense X, and this one is sparse", "dense")
     control.memory.keep(sample.words, sample)
-    penalty = Penalty.of(options, sample.x.shape[1])
-    folds = make_folds(sample, options)
+    penalty, folds = Penalty.of(options, sample.x.shape[1]), make_folds(sample, options)
     with control.running():
         control.begin(0.3)
-        with np.errstate(all="ignore"):  # the next line names whatever was not finite
-            data = open_route(sample, folds, options, control, route)
-        check_variances(sample, data.summary.mean, data.summary.variance, options)
-        mean, variance = data.summary.mean[-1:], data.summary.variance[-1:]
-        if options.offset is not None:  # R² is measured against y itself
-            mean, variance = sample.describe(np.array(y, dtype=float), centre=True)
-        return fit_route(data, penalty, sample, folds, float(varies(mean, variance)[0]))
+        return fit_with(gaussian.open_solver(sample, folds, options, control, algorithm), penalty)
 
 
-def fit_route(route: Route, penalty: Penalty, sample: Sample, folds: Folds, y_variance: float) -> Fit:
-    """Everything after the data is read. `sample` supplies out-of-fold residuals, and may be a few of the rows."""
-    options, best = route.options, None
-    unconverged: dict[str, Notice] = {}
-    for done, ratio in enumerate(options.ratios):
-        route.control.begin(0.9 / (len(options.ratios) - done))
-        candidate = _trace(route, replace(penalty, ratio=ratio), y_variance)
-        unconverged |= {notice.code: notice for notice in notices.unconverged(candidate.paths, options.tol)}
-        if best is None or candidate.paths.allowed_mse.min() < best.paths.allowed_mse.min():
+def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
+    """Everything after the data is read, for any loss."""
+    parameters, best = solver.parameters, None
+    doubts: dict[str, Notice] = {}
+    for done, ratio in enumerate(parameters.ratios):
+        solver.control.begin(0.9 / (len(parameters.ratios) - done))
+        candidate = _trace(solver, replace(penalty, ratio=ratio))
+        paths = candidate.paths
+        doubts |= {notice.code: notice for notice in unconverged(paths.whole, paths.folds, parameters.tol)}
+        if best is None or paths.allowed_deviance.min() < best.paths.allowed_deviance.min():
             best = candidate
     assert best is not None
-    result = _describe(route, best, selection.choose(route, best.paths), tuple(unconverged.values()), y_variance)
-    if best.paths.folds:
-        quantiles = residual_quantiles(sample, folds, best.paths, result.index, options.seed)
-        result = replace(result, residual_quantiles=quantiles)
+    result = _describe(solver, best, selection.choose(solver, best.paths), tuple(doubts.values()))
     _check_finite(result)
-    route.control.progress = 1.0
+    solver.control.progress = 1.0
     return result
 
 
-def _check_finite(fit: Fit) -> None:
-    """Refuse a result that has overflowed, since nothing could be predicted from it."""
-    path, errors = fit.path, fit.cv.mse if fit.cv else 0.0
-    parts = path.coefficients.data, path.intercepts, fit.kkt_violation, errors, fit.residual_quantiles
-    if not all(np.isfinite(part).all() for part in parts):
-        raise InputError("the fit overflows; change the units of the data, or bring the options nearer their defaults")
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache, by fitting a small problem in every way."""
+    x = np.random.default_rng(0).standard_normal((12, 5))
+    y, options = x[:, 0] + x[:, 1], Options(n_lambdas=8, cv_folds=2, penalty_factors=[0, 1, 1, 1, 1])
+    for matrix in (x, np.asfortranarray(x), csr_array(x)):
+        for algorithm in get_args(gaussian.Algorithm):
+            fit(matrix, y, options, algorithm=algorithm)
+    fit(x, y, Options(lambda_=0.01, exact_path=True))
 
 
 @dataclass(frozen=True)
@@ -93,45 +86,57 @@ class _Candidate:
     gamma: float | None
 
 
-def _trace(route: Route, penalty: Penalty, y_variance: float) -> _Candidate:
-    options, exact, gamma, budgeted = route.options, False, None, None
-    grid = make_grid(route, penalty)
-    if options.l1_budget is not None:
-        lam, budgeted = solve_for_budget(route, grid, options.l1_budget)
+def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
+    parameters, exact, gamma, budgeted = solver.parameters, False, None, None
+    grid = make_grid(solver, penalty)
+    if parameters.l1_budget is not None:
+        lam, budgeted = solve_for_budget(solver, grid, parameters.l1_budget)
         grid = replace(grid, lambdas=end_at(grid.lambdas, lam))
-    paths = trace_paths(route, grid)
-    if options.lambda_ is None and options.l1_budget is None:
-        paths = extend(route, paths, grid.reserve, y_variance)
-    if options.exact_path:
-        grid, exact = with_knots(route, grid, paths.lambdas)
-        paths = trace_paths(route, grid)
+    paths = trace_paths(solver, grid)
+    if parameters.selects:
+        paths = extend(solver, paths, grid.reserve)
+    if parameters.exact_path:
+        grid, exact = with_knots(solver, grid, paths.lambdas)
+        paths = trace_paths(solver, grid)
     if budgeted is not None:
         paths = end_with(paths, budgeted)
-    if options.relax:
-        paths, gamma = relax(route, paths)
-    return _Candidate(paths, grid.largest, exact, gamma)
+    if parameters.relax:
+        paths, gamma = selection.relax(solver, paths)
+    return _Candidate(paths, grid.lambda_max, exact, gamma)
 
 
-def _describe(route: Route, best: _Candidate, index: int, unconverged: tuple[Notice, ...], y_variance: float) -> Fit:
+def _describe(solver: PathSolver, best: _Candidate, index: int, doubts: tuple[Notice, ...]) -> Fit:
     paths, whole, cv = best.paths, best.paths.whole, None
-    route.control.memory.expect(6 * whole.counts().sum() + _WORDS_PER_SELECTED * len(whole.model(index).columns))
-    coefficients, total = whole.matrix(route.n_features), y_variance or np.nan
+    solver.control.memory.expect(6 * whole.counts().sum() + _WORDS_PER_SELECTED * len(whole.solution(index).columns))
+    coefficients, null = whole.matrix(solver.n_features), solver.null_deviance or np.nan
     if paths.folds:
-        least, simplest = paths.lambdas[[selection.minimum(paths), selection.within_one_error(paths)]].tolist()
         cv = CrossValidation(
-            paths.mse, paths.mse_se, float(1 - paths.mse[index] / total), least, simplest, len(paths.folds)
+            mse=paths.deviance,
+            mse_se=paths.deviance_se,
+            r2=float(1 - paths.deviance[index] / null),
+            lambda_min=float(paths.lambdas[selection.minimum(paths)]),
+            lambda_1se=float(paths.lambdas[selection.within_one_error(paths)]),
+            n_folds=len(paths.folds),
         )
     return Fit(
-        path=Path(paths.lambdas, coefficients, whole.intercepts, 1 - whole.training_mse / total, best.exact),
+        path=Path(paths.lambdas, coefficients, whole.intercepts, 1 - whole.training_deviance / null, best.exact),
         index=index,
         l1_ratio=paths.penalty.ratio,
         relax_gamma=best.gamma,
-        scales=reciprocal(route.scaling.inverse[:-1]),
-        n_samples=route.summary.rows,
-        converged=not unconverged,
+        scales=reciprocal(solver.scaling.inverse),
+        n_samples=solver.n_rows,
+        converged=not doubts,
         kkt_violation=float(whole.violations.max()),
         cv=cv,
-        selection=stability(route, paths, coefficients, index),
-        residual_quantiles=np.empty(0),
-        warnings=(*unconverged, *notices.notices(route, paths, index, best.lambda_max, best.exact)),
+        selection=diagnostics.stability(solver, paths, coefficients, index),
+        residual_quantiles=solver.residual_quantiles(paths.folds, index),
+        warnings=(*doubts, *diagnostics.notices(solver, paths, index, best.lambda_max, best.exact)),
     )
+
+
+def _check_finite(fit: Fit) -> None:
+    """Refuse a result that has overflowed, since nothing could be predicted from it."""
+    path, errors = fit.path, fit.cv.mse if fit.cv else 0.0
+    parts = path.coefficients.data, path.intercepts, fit.kkt_violation, errors, fit.residual_quantiles
+    if not all(np.isfinite(part).all() for part in parts):
+        raise InputError("the fit overflows; change the units of the data, or bring the options nearer their defaults")

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from solver.arrays import Floats, Indices, Mask
 from solver.errors import InputError
-from solver.options import DEFAULT_FOLDS, Options
+from solver.options import DEFAULT_FOLDS, Options, Parameters
 from solver.sample import Sample, per_row
 
 WHOLE = -1  # the split that trains on every row; any other split is named by the block it holds out
 UNTESTED = -1  # the fold id of rows that every fold trains on
+FOLD_KEYS = ("fold_ids", "groups", "times")  # the options that make folds from a value in each row
 
 
 @dataclass(frozen=True)
@@ -81,19 +82,24 @@ def make_folds(sample: Sample, options: Options) -> Folds:
         raise InputError("weights are all 0")
     if not options.cross_validates:
         return Folds(Splits(1), rows, np.array([0, len(rows)]))
-    if options.fold_ids is not None:
-        labels, codes = _codes(options.fold_ids, n, rows, "fold_ids")
-        blocks, splits = by_label(labels.tolist())
-        return Folds.of(rows, blocks[codes], splits)
-    if options.groups is not None:
-        _, groups = _codes(options.groups, n, rows, "groups")
-        blocks = by_group(np.bincount(groups), options)[groups]
-    elif options.times is not None:
-        _, times = _codes(per_row(options.times, n, "times"), n, rows, "times")
-        blocks = by_time(np.bincount(times), options)[times]
-    else:
-        blocks = shuffled_blocks(0, len(rows), fold_count(options, len(rows), "rows"), options.seed)
-    return Folds.of(rows, blocks, Splits(int(blocks.max()) + 1, options.times is not None))
+    by = next((key for key in FOLD_KEYS if getattr(options, key) is not None), None)
+    if by is None:
+        splits = Splits(fold_count(options, len(rows), "rows"))
+        return Folds.of(rows, shuffled_blocks(0, len(rows), splits.n_blocks, options.seed), splits)
+    given = getattr(options, by)
+    values, codes = _codes(per_row(given, n, by) if by == "times" else given, n, rows, by)
+    blocks, splits = blocks_by_value(by, values, np.bincount(codes), options)
+    return Folds.of(rows, blocks[codes], splits)
+
+
+def blocks_by_value(
+    by: str, values: Iterable[object], sizes: Indices, parameters: Parameters
+) -> tuple[Indices, Splits]:
+    """The block of each distinct fold id, group or time. They are given in order, with the rows of each."""
+    if by == "fold_ids":
+        return _by_label(values)
+    blocks = (_by_group if by == "groups" else _by_time)(sizes, parameters)
+    return blocks, Splits(int(blocks.max()) + 1, forward=by == "times")
 
 
 def scramble(numbers: ArrayLike, seed: int) -> NDArray[np.uint64]:
@@ -106,15 +112,15 @@ def scramble(numbers: ArrayLike, seed: int) -> NDArray[np.uint64]:
 
 
 def shuffled_blocks(first: int, count: int, n_blocks: int, seed: int) -> Indices:
-    """The blocks of `count` rows from row `first` on. Each run of `n_blocks` rows is dealt out in a random order."""
+    """The blocks of `count` rows from row `first` on. Each run of `n_blocks` rows takes them in a random order."""
     skipped = first % n_blocks
     runs = first - skipped + np.arange(-(-(skipped + count) // n_blocks) * n_blocks).reshape(-1, n_blocks)
     return scramble(runs, seed).argsort(axis=1).ravel()[skipped : skipped + count]
 
 
-def fold_count(options: Options, units: int, noun: str, spare: int = 0) -> int:
+def fold_count(parameters: Parameters, units: int, noun: str, spare: int = 0) -> int:
     """How many folds to make of `units` rows, groups or times, of which `spare` are never tested."""
-    count = options.cv_folds or max(2, min(DEFAULT_FOLDS, units - spare))
+    count = parameters.cv_folds or max(2, min(DEFAULT_FOLDS, units - spare))
     if count + spare > units:
         remedy = "lower cv_folds or give lambda" if count > 2 else "give lambda to fit without it"
         raise InputError(f"cross-validation in {count} folds needs {count + spare} {noun}, not {units}; {remedy}")
@@ -141,7 +147,7 @@ def untested(labels: Iterable[object]) -> Mask:
     return np.array([re.fullmatch(r"-1([.,]0*)?", str(label)) is not None for label in labels], np.bool_)
 
 
-def by_label(labels: Iterable[object]) -> tuple[Indices, Splits]:
+def _by_label(labels: Iterable[object]) -> tuple[Indices, Splits]:
     """The block of each distinct fold id. The rows that are never tested take the first."""
     spared = untested(labels)
     blocks = np.where(spared, 0, (~spared).cumsum() - (not spared.any()))
@@ -150,17 +156,17 @@ def by_label(labels: Iterable[object]) -> tuple[Indices, Splits]:
     return blocks, Splits(int(blocks.max()) + 1, untested=bool(spared.any()))
 
 
-def by_group(sizes: Indices, options: Options) -> Indices:
-    """Each group's block: they are dealt largest first, and shuffled among equals, to and fro across the folds."""
-    count = fold_count(options, len(sizes), "groups")
-    rank = np.lexsort((np.random.default_rng(options.seed).random(len(sizes)), -sizes)).argsort() % (2 * count)
+def _by_group(sizes: Indices, parameters: Parameters) -> Indices:
+    """Each group's block: the largest first, shuffled among equals, going to and fro across the folds."""
+    count = fold_count(parameters, len(sizes), "groups")
+    rank = np.lexsort((np.random.default_rng(parameters.seed).random(len(sizes)), -sizes)).argsort() % (2 * count)
     return np.asarray(np.minimum(rank, 2 * count - 1 - rank))
 
 
-def by_time(sizes: Indices, options: Options) -> Indices:
+def _by_time(sizes: Indices, parameters: Parameters) -> Indices:
     """Each distinct time's block: one more period than folds, of about equal rows."""
     ends = sizes.cumsum()
-    periods = fold_count(options, len(ends), "distinct times", spare=1) + 1
+    periods = fold_count(parameters, len(ends), "distinct times", spare=1) + 1
     steps = np.arange(periods - 1)
     cuts = np.searchsorted(ends, (steps + 1) * ends[-1] / periods)  # the last time of each period but the last
     cuts = np.minimum(np.maximum.accumulate(cuts - steps), len(ends) - periods) + steps  # no period is empty

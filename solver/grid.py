@@ -1,15 +1,16 @@
 """The values of λ on a path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from solver.arrays import Floats
+from solver.certificate import NOISE
 from solver.errors import InputError
+from solver.path_solver import PathSolver
 from solver.penalty import Penalty
-from solver.routes.route import NOISE, Route
 from solver.scaling import reciprocal
-from solver.trace import EMPTY, Model
+from solver.trace import EMPTY, Coefficients
 
 # A ridge term shrinks a direction of variance d by λ / (d + λ), whatever the target's unit.
 _RIDGE_TOP = 100  # times the columns' total variance: every direction is shrunk to under 1%
@@ -18,41 +19,47 @@ _LEAST_RATIO = 1e-3  # under this L1 share, the grid starts no higher than that 
 _LOWEST = 1e-6  # a default grid extends to where the penalty is this small beside every column
 _LONGEST_STEP = np.log(10) / 10  # in log λ, on a default grid
 _MOST_RESERVE = 300  # points
+_SAME = 1e-9  # a knot this close to a point of the grid, relatively, is that point
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """The λ of one penalty, from the lambda_max down."""
+
     lambdas: Floats
     reserve: Floats  # how a default grid would continue
     penalty: Penalty
-    largest: float  # λmax
-    start: Model  # the solution there
+    lambda_max: float  # λmax
+    start: Coefficients  # the solution there
     lowest: float  # below it, the penalty no longer matters
 
 
-def make_grid(route: Route, penalty: Penalty) -> Grid:
-    options, reserve = route.options, np.empty(0)
-    start, pulls = _unpenalised_fit(route, penalty)
+def make_grid(solver: PathSolver, penalty: Penalty) -> Grid:
+    """The grid that the parameters ask for, or else the default one."""
+    parameters, reserve = solver.parameters, np.empty(0)
+    start, entering = _unpenalised_fit(solver, penalty)
     with np.errstate(all="ignore"):  # the check below names what leaves the range of doubles
-        largest, end, lowest = _range(route, penalty, pulls) if pulls.any() else (0.0, 0.0, 0.0)
-    if pulls.any() and not 1e-300 < lowest <= largest < 1e300:
+        lambda_max, end, lowest = _range(solver, penalty, entering) if entering.any() else (0.0, 0.0, 0.0)
+    if entering.any() and not 1e-300 < lowest <= lambda_max < 1e300:
         raise InputError("λmax is too large or too small to compute with; bring the penalty_factors nearer to 1")
-    if options.lambdas is not None:
-        lambdas = np.unique(np.asarray(options.lambdas, dtype=float))[::-1].copy()
-    elif largest == 0:
+    if parameters.lambdas is not None:
+        lambdas = np.unique(np.asarray(parameters.lambdas, dtype=float))[::-1].copy()
+    elif lambda_max == 0:
         lambdas = np.zeros(1)
-    elif options.n_lambdas is None and options.lambda_min_ratio is None:
-        lambdas, reserve = _default(np.log(largest), np.log(end), np.log(lowest), options.n_points)
-        lambdas[0] = largest
+    elif parameters.n_lambdas is None and parameters.lambda_min_ratio is None:
+        lambdas, reserve = _default(np.log(lambda_max), np.log(end), np.log(lowest), parameters.n_points)
+        lambdas[0] = lambda_max
     else:
-        lambdas = largest * (options.lambda_min_ratio or end / largest) ** np.linspace(0, 1, options.n_points)
+        lambdas = lambda_max * (parameters.lambda_min_ratio or end / lambda_max) ** np.linspace(
+            0, 1, parameters.n_points
+        )
         if (np.diff(lambdas) >= 0).any():
-            raise InputError(f"lambda_min_ratio is too near 0 or 1 to give {options.n_points} distinct values of λ")
-    if options.lambda_ is not None:
-        lambdas = end_at(lambdas, options.lambda_)
-    if largest == 0 and lambdas[0] == 0:  # the whole path is the empty model, and so is each fold's
+            raise InputError(f"lambda_min_ratio is too near 0 or 1 to give {parameters.n_points} distinct values of λ")
+    if parameters.lambda_ is not None:
+        lambdas = end_at(lambdas, parameters.lambda_)
+    if lambda_max == 0 and lambdas[0] == 0:  # the whole path is the empty model, and so is each fold's
         penalty = penalty.only(penalty.factors == 0)
-    return Grid(lambdas, reserve, penalty, largest, start, lowest)
+    return Grid(lambdas, reserve, penalty, lambda_max, start, lowest)
 
 
 def end_at(lambdas: Floats, last: float) -> Floats:
@@ -60,33 +67,43 @@ def end_at(lambdas: Floats, last: float) -> Floats:
     return np.append(lambdas[lambdas > last * (1 + 1e-12)], last)
 
 
-def _unpenalised_fit(route: Route, penalty: Penalty) -> tuple[Model, Floats]:
-    """The model of the unpenalised features, and the gradient that then pulls each of the others from 0."""
-    start, gradient, free = EMPTY, route.empty_gradient, penalty.factors == 0
-    if free.any() and route.scaling.square[-1] > 0:
-        start = route.solve(penalty.only(free), 0.0).model(0)
-        gradient = route.gradient(start)
-    pulls = np.maximum(gradient * (penalty.upper > 0), -gradient * (penalty.lower < 0))
-    return start, pulls * ((pulls > NOISE * route.gradient_limit) & (route.gradient_limit > 0) & ~free)
+def with_knots(solver: PathSolver, grid: Grid, lambdas: Floats) -> tuple[Grid, bool]:
+    """A grid of `lambdas` and the path's knots among them, and whether those are all the knots."""
+    knots, exact = solver.knots(grid.penalty, grid.start, grid.lambda_max, lambdas[-1])
+    knots = knots[knots < lambdas[0]]
+    solver.control.memory.expect(2 * len(knots) * len(lambdas))
+    knots = knots[np.abs(knots[:, None] - lambdas).min(axis=1) > _SAME * knots]
+    return replace(grid, lambdas=np.sort(np.concatenate((lambdas, knots)))[::-1].copy()), exact
 
 
-def _range(route: Route, penalty: Penalty, pulls: Floats) -> tuple[float, float, float]:
+def _unpenalised_fit(solver: PathSolver, penalty: Penalty) -> tuple[Coefficients, Floats]:
+    """The fit of the unpenalised features, and the gradient with which each of the others would then enter."""
+    start, gradient, free = EMPTY, solver.empty_gradient, penalty.factors == 0
+    if free.any() and solver.residual_spread > 0:
+        start = solver.solve(penalty.only(free), 0.0).solution(0)
+        gradient = solver.gradient(start)
+    entering = penalty.entering(gradient)
+    return start, entering * ((entering > NOISE * solver.gradient_limit) & (solver.gradient_limit > 0))
+
+
+def _range(solver: PathSolver, penalty: Penalty, entering: Floats) -> tuple[float, float, float]:
     """λmax, the usual end of the grid, and the lowest λ that matters.
 
     An L1 term acts through λ in the target's unit, and a ridge term through λ in the columns' variance. The range
     covers both, so that it holds the best model in any unit.
     """
-    penalised = (penalty.factors > 0) & (route.spreads > 0)
-    pulls, spreads, factors = pulls[penalised], route.spreads[penalised], penalty.factors[penalised]
-    rows, l1, l2 = route.summary.rows, np.float64(penalty.ratio), np.float64(1 - penalty.ratio)
+    lambda_max, penalised = penalty.lambda_max(entering), (penalty.factors > 0) & (solver.spreads > 0)
+    entering, spreads, factors = entering[penalised], solver.spreads[penalised], penalty.factors[penalised]
+    rows, l1, l2 = solver.n_rows, np.float64(penalty.ratio), np.float64(1 - penalty.ratio)
     variance = (spreads**2 * reciprocal(factors)).sum() / l2  # for the lasso this is infinite, and so sets no limit
-    largest = (pulls / factors).max() / l1
     if l1 < _LEAST_RATIO:
-        largest = min(largest, _RIDGE_TOP * variance)
-    end = min(largest * (1e-4 if rows > route.n_features else 1e-2), _RIDGE_END * variance / min(rows, len(pulls)))
+        lambda_max = min(lambda_max, _RIDGE_TOP * variance)
+    end = min(
+        lambda_max * (1e-4 if rows > solver.n_features else 1e-2), _RIDGE_END * variance / min(rows, len(entering))
+    )
     narrowest = spreads.min()
-    lowest = _LOWEST * min(largest, (pulls / spreads).max() * narrowest / l1, narrowest**2 / l2)
-    return float(largest), float(end), float(min(lowest, end))
+    lowest = _LOWEST * min(lambda_max, (entering / spreads).max() * narrowest / l1, narrowest**2 / l2)
+    return float(lambda_max), float(end), float(min(lowest, end))
 
 
 def _default(top: float, end: float, lowest: float, points: int) -> tuple[Floats, Floats]:

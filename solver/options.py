@@ -1,10 +1,13 @@
-"""What a caller can ask of a fit, and which requests contradict each other."""
+"""What a caller can ask of a fit. Each option is declared once, with its type, its range and the fits that it suits.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+The service builds its request schema from these declarations, so their descriptions are those of the HTTP API.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from math import inf
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,69 +15,136 @@ from numpy.typing import ArrayLike
 from solver.errors import InputError
 
 Selection = Literal["min", "1se", "aic", "bic"]
+ChosenBy = Literal[Selection, "lambda", "l1_budget"]
+
+# The kinds of fit that an option may need: λ is chosen by a rule; it is chosen by folds; no ridge term; a dense X.
+Need = Literal["selection", "folds", "lasso", "dense"]
 
 DEFAULT_POINTS = 100
 DEFAULT_FOLDS = 10
 
-_TYPES = (
-    (Integral, "a whole number", ("n_lambdas", "max_features", "cv_folds", "seed")),
-    (Real, "a number", ("lambda_", "lambda_min_ratio", "l1_budget", "tol", "l1_ratio")),
-    ((Integral, np.bool_), "True or False", ("exact_path", "relax", "standardize", "fit_intercept", "positive")),
-)
-_FOLD_SOURCES = ("fold_ids", "groups", "times")
-_CROSS_VALIDATION = ("cv_folds", *_FOLD_SOURCES, "l1_ratios", "relax")
-_CONFLICTS = (
-    *((fixed, other) for fixed in ("lambda_", "l1_budget") for other in (*_CROSS_VALIDATION, "select", "max_features")),
-    *combinations(_FOLD_SOURCES, 2),
-    *(("exact_path", other) for other in ("relax", "positive", "lower_bounds", "upper_bounds", "l1_ratios")),
-    ("lambda_", "l1_budget"),
-    ("lambdas", "n_lambdas"),
-    ("lambdas", "lambda_min_ratio"),
-    ("fold_ids", "cv_folds"),
-    ("l1_ratio", "l1_ratios"),
-)
+
+@dataclass(frozen=True)
+class Range:
+    """A condition on a value, and the words that follow "must" when it fails."""
+
+    holds: Callable[[Any], object]
+    words: str
 
 
-@dataclass(frozen=True, eq=False)
-class Options:
-    """The options of `docs/api.md`, with arrays in place of column names. None means the default."""
+@dataclass(frozen=True)
+class Declaration:
+    """All that is known of one option. An array, which is checked against the data, has no `kind`."""
 
-    lambda_: float | None = None
-    lambdas: ArrayLike | None = None
-    n_lambdas: int | None = None
-    lambda_min_ratio: float | None = None
-    select: Selection | None = None
-    max_features: int | None = None
-    l1_budget: float | None = None
-    exact_path: bool = False
-    relax: bool = False
+    kind: Any = None
+    description: str = ""
+    within: Range | None = None
+    needs: tuple[Need, ...] = ()
+    excludes: tuple[str, ...] = ()
 
-    cv_folds: int | None = None
-    seed: int = 0
-    standardize: bool = True
-    fit_intercept: bool = True
-    tol: float = 1e-5
 
-    # One value per row. Folds and groups are any sortable labels; times are numbers.
-    weights: ArrayLike | None = None
-    offset: ArrayLike | None = None
-    fold_ids: ArrayLike | None = None
-    groups: ArrayLike | None = None
-    times: ArrayLike | None = None
+def declare(kind: Any = None, description: str = "", *, default: Any = None, **rest: Any) -> Any:
+    return field(default=default, metadata={"declaration": Declaration(kind, description, **rest)})
 
-    l1_ratio: float | None = None
-    l1_ratios: Sequence[float] | None = None
-    positive: bool = False
-    # One value per feature. Bounds are in the caller's units, infinite where there is none.
-    penalty_factors: ArrayLike | None = None
-    lower_bounds: ArrayLike | None = None
-    upper_bounds: ArrayLike | None = None
-    feature_names: Sequence[str] | None = None  # used only in messages
 
-    def __post_init__(self) -> None:
-        self._check_types()
-        self._check_ranges()
-        self._check_conflicts()
+def _at_least(least: int) -> Range:
+    return Range(lambda value: value >= least, f"be at least {least}" if least else "be 0 or more")
+
+
+def _each(condition: Callable[[Any], object], words: str) -> Range:
+    return Range(lambda values: len(values) and all(map(condition, values)), f"be a list of {words}, and not empty")
+
+
+def _is_list(value: Any) -> bool:
+    try:
+        return np.ndim(value) == 1 and np.asarray(value).dtype.kind in "iuf"
+    except ValueError:
+        return False
+
+
+_SIZE = Range(lambda value: 0 <= value < inf, "be a finite number, 0 or more")
+_SHARE = Range(lambda value: 0 <= value <= 1, "lie in [0, 1]")
+_FRACTION = Range(lambda value: 0 < value < 1, "lie in (0, 1)")
+_KINDS = {
+    int: Range(lambda value: isinstance(value, Integral), "be a whole number"),
+    float: Range(lambda value: isinstance(value, Real), "be a number"),
+    bool: Range(lambda value: isinstance(value, Integral | np.bool_), "be True or False"),
+    list[float]: Range(_is_list, "be a list of numbers"),
+    Selection: Range(lambda value: value in get_args(Selection), "be min, 1se, aic or bic"),
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Parameters:
+    """The options that hold no data. They are all that the algorithms see. None means the default."""
+
+    lambda_: float | None = declare(
+        float,
+        "Fit at exactly this λ, without cross-validation; 0 is least squares.",
+        within=_SIZE,
+        excludes=("l1_budget",),
+    )
+    lambdas: ArrayLike | None = declare(
+        list[float],
+        "The grid of λ, in place of the default one.",
+        within=_each(_SIZE.holds, "finite numbers, each 0 or more"),
+        excludes=("n_lambdas", "lambda_min_ratio"),
+    )
+    n_lambdas: int | None = declare(int, "The number of points on the grid. Default 100.", within=_at_least(1))
+    lambda_min_ratio: float | None = declare(
+        float,
+        "The grid's end as a share of λmax. Default 1e-4 with more rows than features, else 1e-2; "
+        "lower if a ridge term needs it.",
+        within=_FRACTION,
+    )
+    select: Selection | None = declare(
+        Selection,
+        "How λ is chosen: the least cross-validated error (`min`, the default), the largest λ within "
+        "one standard error of it (`1se`), or an information criterion (`aic`, `bic`).",
+        needs=("selection",),
+    )
+    max_features: int | None = declare(
+        int, "The model never has more non-zero coefficients than this.", within=_at_least(0), needs=("selection",)
+    )
+    l1_budget: float | None = declare(
+        float,
+        "Solve the constrained form, Σ f·s·|β| ≤ this, exactly; the answer reports its λ.",
+        within=_SIZE,
+        needs=("lasso",),
+    )
+    exact_path: bool = declare(
+        bool,
+        "Add every knot to the path, so that predictions are exact at any λ. Default false.",
+        default=False,
+        needs=("lasso", "dense"),
+        excludes=("relax", "positive", "lower_bounds", "upper_bounds", "l1_ratios"),
+    )
+    relax: bool = declare(
+        bool,
+        "Blend with the unpenalised refit on each support, by cross-validation. Default false.",
+        default=False,
+        needs=("folds",),
+    )
+
+    cv_folds: int | None = declare(
+        int, "The number of folds. Default 10, or the rows if fewer.", within=_at_least(2), needs=("folds",)
+    )
+    seed: int = declare(int, "Seeds the shuffling of rows into folds. Default 0.", default=0, within=_at_least(0))
+    standardize: bool = declare(bool, "Penalise standardised coefficients. Default true.", default=True)
+    fit_intercept: bool = declare(bool, "Fit an unpenalised intercept. Default true.", default=True)
+    tol: float = declare(
+        float, "The largest `kkt_violation` that counts as converged. Default 1e-5.", default=1e-5, within=_FRACTION
+    )
+
+    l1_ratio: float | None = declare(
+        float, "The penalty's L1 share: 1, the default, is lasso; 0 is ridge.", within=_SHARE, excludes=("l1_ratios",)
+    )
+    l1_ratios: Sequence[float] | None = declare(
+        list[float], "L1 shares to cross-validate.", within=_each(_SHARE.holds, "numbers in [0, 1]"), needs=("folds",)
+    )
+    positive: bool = declare(bool, "Allow no negative coefficient. Default false.", default=False)
+
+    feature_names: Sequence[str] | None = declare()  # used only in messages
 
     @property
     def ratios(self) -> tuple[float, ...]:
@@ -84,9 +154,21 @@ class Options:
         return (1.0 if self.l1_ratio is None else float(self.l1_ratio),)
 
     @property
+    def chosen_by(self) -> ChosenBy:
+        """The rule, or the option, that settles λ."""
+        if self.lambda_ is not None:
+            return "lambda"
+        return "l1_budget" if self.l1_budget is not None else self.select or "min"
+
+    @property
+    def selects(self) -> bool:
+        """Whether a rule chooses λ."""
+        return self.chosen_by in get_args(Selection)
+
+    @property
     def cross_validates(self) -> bool:
-        """Whether folds choose λ."""
-        return self.lambda_ is None and self.l1_budget is None and self.select not in ("aic", "bic")
+        """Whether that rule needs folds."""
+        return self.chosen_by in ("min", "1se")
 
     @property
     def n_points(self) -> int:
@@ -98,56 +180,58 @@ class Options:
         name = f"x{feature}" if self.feature_names is None else self.feature_names[feature]
         return repr(name if len(name) <= 60 else name[:60] + "…")
 
-    def _given(self, option: str) -> bool:
-        value = getattr(self, option)
-        return value is not None and value is not False
 
-    def _check_types(self) -> None:
-        for kinds, noun, options in _TYPES:
-            for option in options:
-                value, optional = getattr(self, option), getattr(Options, option) is None
-                if not (isinstance(value, kinds) or (optional and value is None)):
-                    raise InputError(f"{option.rstrip('_')} must be {noun}, not {value!r:.40}")
-        for option in ("lambdas", "l1_ratios"):
-            try:
-                flat = (values := getattr(self, option)) is None or np.asarray(values, dtype=float).ndim == 1
-            except (TypeError, ValueError):
-                flat = False
-            if not flat:
-                raise InputError(f"{option} must be a list of numbers")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Options(Parameters):
+    """The options of `docs/api.md`, with arrays in place of column names. A fit takes the arrays out at its start."""
 
-    def _check_ranges(self) -> None:
-        grid = np.asarray([1.0] if self.lambdas is None else self.lambdas, dtype=float)
-        rules = (
-            (self.lambda_ is None or 0 <= self.lambda_ < np.inf, "lambda must be a finite number, 0 or more"),
-            (
-                grid.size > 0 and bool(np.all((grid >= 0) & (grid < np.inf))),
-                "lambdas must be a list of finite numbers, each 0 or more",
-            ),
-            (self.n_lambdas is None or self.n_lambdas >= 1, "n_lambdas must be at least 1"),
-            (self.lambda_min_ratio is None or 0 < self.lambda_min_ratio < 1, "lambda_min_ratio must lie in (0, 1)"),
-            (self.select in (None, "min", "1se", "aic", "bic"), "select must be min, 1se, aic or bic"),
-            (self.max_features is None or self.max_features >= 0, "max_features must be 0 or more"),
-            (self.l1_budget is None or 0 <= self.l1_budget < np.inf, "l1_budget must be a finite number, 0 or more"),
-            (self.cv_folds is None or self.cv_folds >= 2, "cv_folds must be at least 2"),
-            (self.seed >= 0, "seed must be 0 or more"),
-            (0 < self.tol < 1, "tol must lie in (0, 1)"),
-            (len(self.ratios) > 0, "l1_ratios must not be empty"),
-            (all(0 <= ratio <= 1 for ratio in self.ratios), "l1_ratio and l1_ratios must lie in [0, 1]"),
-        )
-        for holds, message in rules:
-            if not holds:
-                raise InputError(message)
+    # One value per row. Folds and groups are any sortable labels; times are numbers.
+    weights: ArrayLike | None = declare()
+    offset: ArrayLike | None = declare()
+    fold_ids: ArrayLike | None = declare(needs=("folds",), excludes=("groups", "times", "cv_folds"))
+    groups: ArrayLike | None = declare(needs=("folds",), excludes=("times",))
+    times: ArrayLike | None = declare(needs=("folds",))
+
+    # One value per feature. Bounds are in the caller's units, infinite where there is none.
+    penalty_factors: ArrayLike | None = declare()
+    lower_bounds: ArrayLike | None = declare()
+    upper_bounds: ArrayLike | None = declare()
+
+    def __post_init__(self) -> None:
+        for name, declared in DECLARATIONS.items():
+            self._check_value(name, declared)
+        self._check_conflicts()
+
+    def refuse(self, message: str, *unmet: Need) -> None:
+        """Refuse the options that need a kind of fit that this is not. `message` has a `{}` for the option's name."""
+        if unsuited := [option for option in self._given() if set(unmet) & set(DECLARATIONS[option].needs)]:
+            raise InputError(message.format(unsuited[0]))
+
+    def _given(self) -> list[str]:
+        return [option for option, value in vars(self).items() if value is not None and value is not False]
+
+    def _check_value(self, option: str, declared: Declaration) -> None:
+        value, name = getattr(self, option), option.rstrip("_")
+        if declared.kind is None or (value is None and getattr(Options, option) is None):
+            return
+        if not _KINDS[declared.kind].holds(value):
+            raise InputError(f"{name} must {_KINDS[declared.kind].words}, not {value!r:.40}")
+        if declared.within and not declared.within.holds(value):
+            raise InputError(f"{name} must {declared.within.words}")
 
     def _check_conflicts(self) -> None:
-        for first, second in _CONFLICTS:
-            if self._given(first) and self._given(second):
-                raise InputError(f"{first.rstrip('_')} cannot be combined with {second}")
-        if self.select in ("aic", "bic"):
-            for option in filter(self._given, _CROSS_VALIDATION):
-                raise InputError(f"select={self.select} does not cross-validate, so cannot be combined with {option}")
+        given = self._given()
+        for option in given:
+            if clashes := [other for other in DECLARATIONS[option].excludes if other in given]:
+                raise InputError(f"{option.rstrip('_')} cannot be combined with {clashes[0]}")
+        if not self.selects:
+            self.refuse(f"{self.chosen_by} cannot be combined with {{}}", "selection", "folds")
+        elif not self.cross_validates:
+            self.refuse(f"select={self.select} does not cross-validate, so cannot be combined with {{}}", "folds")
         if self.ratios != (1.0,):
-            for option in filter(self._given, ("exact_path", "l1_budget")):
-                raise InputError(f"{option} is for the lasso, so cannot be combined with an l1_ratio below 1")
+            self.refuse("{} is for the lasso, so cannot be combined with an l1_ratio below 1", "lasso")
         if self.max_features is not None and 0.0 in self.ratios:
             raise InputError("max_features cannot be combined with l1_ratio 0: ridge keeps every feature")
+
+
+DECLARATIONS: dict[str, Declaration] = {option.name: option.metadata["declaration"] for option in fields(Options)}

@@ -8,8 +8,8 @@ import numpy as np
 from solver.arrays import Floats, Mask
 from solver.folds import WHOLE
 from solver.grid import Grid
+from solver.path_solver import PathSolver
 from solver.penalty import Penalty
-from solver.routes.route import Route
 from solver.trace import EMPTY, Trace, join
 
 _SATURATED = 0.9999  # a training R² past which the grid is not extended
@@ -36,14 +36,15 @@ class Paths:
         return self.traces[1:]
 
     @cached_property
-    def mse(self) -> Floats:
-        return np.asarray(self.fold_shares @ [fold.held_out_mse for fold in self.folds])
+    def deviance(self) -> Floats:
+        """The cross-validated deviance."""
+        return np.asarray(self.fold_shares @ [fold.held_out_deviance for fold in self.folds])
 
     @cached_property
-    def mse_se(self) -> Floats:
+    def deviance_se(self) -> Floats:
         """NaN if there is only one fold."""
-        scale = self.mse.max() or 1.0  # the square of an error may overflow
-        spread = (np.array([fold.held_out_mse for fold in self.folds]) - self.mse) / scale
+        scale = self.deviance.max() or 1.0  # the square of an error may overflow
+        spread = (np.array([fold.held_out_deviance for fold in self.folds]) - self.deviance) / scale
         return np.asarray(scale * np.sqrt(self.fold_shares @ spread**2 / (len(self.folds) - 1 or np.nan)))
 
     @cached_property
@@ -54,42 +55,44 @@ class Paths:
         return self.whole.counts() <= self.most_features
 
     @cached_property
-    def allowed_mse(self) -> Floats:
-        return np.where(self.eligible, self.mse, np.inf)
+    def allowed_deviance(self) -> Floats:
+        """The cross-validated deviance of the eligible points, and infinity at the others."""
+        return np.where(self.eligible, self.deviance, np.inf)
 
     def head(self, count: int) -> "Paths":
         return replace(self, lambdas=self.lambdas[:count], traces=[trace.head(count) for trace in self.traces])
 
 
-def trace_paths(route: Route, grid: Grid) -> Paths:
-    starts = {split: grid.start if split == WHOLE else EMPTY for split in route.splits.all}
-    weights = route.summary.block_weights[list(route.splits.held_out)]
-    traces = route.trace(grid.penalty, grid.lambdas, starts)
-    return Paths(grid.lambdas, traces, grid.penalty, weights / weights.sum(), route.options.max_features)
+def trace_paths(solver: PathSolver, grid: Grid) -> Paths:
+    """Solve every split at every λ of the grid."""
+    starts = {split: grid.start if split == WHOLE else EMPTY for split in solver.splits.all}
+    weights = solver.block_weights[list(solver.splits.held_out)]
+    traces = solver.trace(grid.penalty, grid.lambdas, starts)
+    return Paths(grid.lambdas, traces, grid.penalty, weights / weights.sum(), solver.parameters.max_features)
 
 
-def extend(route: Route, paths: Paths, reserve: Floats, y_variance: float) -> Paths:
+def extend(solver: PathSolver, paths: Paths, reserve: Floats) -> Paths:
     """Add points of `reserve` for as long as a better model may lie further down, and keep those that lead to one."""
     given, step = len(paths.lambdas), 4
-    while not (ends := _hopeless(route, paths, y_variance)[given - 1 :]).any() and _may_improve(route, paths, reserve):
+    while not (ends := _ends_search(solver, paths)[given - 1 :]).any() and _may_improve(solver, paths, reserve):
         more, reserve, step = reserve[:step], reserve[step:], min(3 * step, 36)
-        starts = {split: trace.model(-1) for split, trace in zip(route.splits.all, paths.traces, strict=True)}
-        route.control.begin(0.5)
-        traces = [join(pair) for pair in zip(paths.traces, route.trace(paths.penalty, more, starts), strict=True)]
+        starts = {split: trace.solution(-1) for split, trace in zip(solver.splits.all, paths.traces, strict=True)}
+        solver.control.begin(0.5)
+        traces = [join(pair) for pair in zip(paths.traces, solver.trace(paths.penalty, more, starts), strict=True)]
         paths = replace(paths, lambdas=np.concatenate((paths.lambdas, more)), traces=traces)
     count = given + int(ends.argmax()) if ends.any() else len(paths.lambdas)
     if paths.folds:
-        count = min(count, max(given, int(paths.allowed_mse[:count].argmin()) + 2))
+        count = min(count, max(given, int(paths.allowed_deviance[:count].argmin()) + 2))
     return paths if count == len(paths.lambdas) else paths.head(count)
 
 
-def _hopeless(route: Route, paths: Paths, y_variance: float) -> Mask:
+def _ends_search(solver: PathSolver, paths: Paths) -> Mask:
     """The points that explain nearly everything, or that have too many features to be chosen."""
-    hopeless = ~paths.eligible | (paths.whole.training_mse < (1 - _SATURATED) * y_variance)
-    return hopeless if paths.folds else hopeless | (paths.whole.counts() > route.summary.rows / 2)
+    ends = ~paths.eligible | (paths.whole.training_deviance < (1 - _SATURATED) * solver.null_deviance)
+    return ends if paths.folds else ends | (paths.whole.counts() > solver.n_rows / 2)
 
 
-def _may_improve(route: Route, paths: Paths, reserve: Floats) -> bool:
+def _may_improve(solver: PathSolver, paths: Paths, reserve: Floats) -> bool:
     """Whether the cross-validated error is still falling, or could fall again within `reserve`.
 
     It can, where the signal lies along a direction of little variance. But it gains only about as much as the training
@@ -97,14 +100,14 @@ def _may_improve(route: Route, paths: Paths, reserve: Floats) -> bool:
     """
     if len(reserve) == 0:
         return False
-    if paths.folds and paths.allowed_mse.argmin() == len(paths.lambdas) - 1:
+    if paths.folds and paths.allowed_deviance.argmin() == len(paths.lambdas) - 1:
         return True
-    reached, model = paths.whole.training_mse[-1], paths.whole.model(-1)
-    goal = reached - _LITTLE * (paths.allowed_mse.min() if paths.folds else reached)
-    lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if route.summary.rows > route.n_features else _WIDE_MARGIN)
-    route.control.begin(0.0)
+    reached, solution = paths.whole.training_deviance[-1], paths.whole.solution(-1)
+    goal = reached - _LITTLE * (paths.allowed_deviance.min() if paths.folds else reached)
+    lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if solver.n_rows > solver.n_features else _WIDE_MARGIN)
+    solver.control.begin(0.0)
     while 0 < goal < reached and lam > lowest:
         lam = max(lam / 10, lowest)
-        point = route.solve(paths.penalty, lam, model)
-        reached, model = point.training_mse[0], point.model(0)
+        point = solver.solve(paths.penalty, lam, solution)
+        reached, solution = point.training_deviance[0], point.solution(0)
     return bool(reached <= goal)

@@ -1,24 +1,15 @@
 """The penalty and the bounds of each feature."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from solver.arrays import Floats, Indices, Mask
 from solver.errors import InputError
+from solver.kernels.coordinate import ScaledPenalty
 from solver.kernels.standardise import scale_penalty, unscale
 from solver.options import Options
-
-
-class Terms(NamedTuple):
-    """A penalty as the kernels take it, on the standardised scale."""
-
-    l1: Floats
-    l2: Floats
-    lower: Floats
-    upper: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +23,7 @@ class Penalty:
 
     @classmethod
     def of(cls, options: Options, p: int) -> "Penalty":
+        """The penalty that the options ask for, on p features."""
         factors = _per_feature(options.penalty_factors, 1.0, p, "penalty_factors")
         lower = _per_feature(options.lower_bounds, -np.inf, p, "lower_bounds")
         upper = _per_feature(options.upper_bounds, np.inf, p, "upper_bounds")
@@ -46,18 +38,28 @@ class Penalty:
                 raise InputError(f"{message}; see {options.name(int(holds.argmin()))}")
         return cls(factors, np.zeros(p) if options.positive else lower, upper)
 
+    def entering(self, gradient: Floats) -> Floats:
+        """The size of each penalised feature's gradient at 0, in a direction that its bounds allow."""
+        return np.asarray(np.maximum(gradient * (self.upper > 0), -gradient * (self.lower < 0)) * (self.factors > 0))
+
+    def lambda_max(self, entering: Floats) -> float:
+        """The least λ that holds at 0 the features with these gradients. For ridge it is infinite."""
+        moved = entering > 0
+        return float((entering[moved] / self.factors[moved]).max() / np.float64(self.ratio))
+
     def restricted(self, columns: Indices) -> "Penalty":
+        """Of only these features."""
         return Penalty(self.factors[columns], self.lower[columns], self.upper[columns], self.ratio)
 
     def only(self, allowed: Mask) -> "Penalty":
         """With every other feature held at 0."""
         return replace(self, lower=np.where(allowed, self.lower, 0), upper=np.where(allowed, self.upper, 0))
 
-    def terms(self, inverse: Floats) -> Terms:
+    def scaled(self, inverse: Floats) -> ScaledPenalty:
         """For features multiplied by `inverse`; where that is 0, the feature is held at 0."""
         out = np.empty((4, len(inverse)))
         scale_penalty(self.ratio, self.factors, self.lower, self.upper, inverse, out)
-        return Terms(out[0], out[1], out[2], out[3])
+        return ScaledPenalty(l1=out[0], l2=out[1], lower=out[2], upper=out[3])
 
     def unscale(self, path: Floats, inverse: Floats) -> Floats:
         """Rows of standardised coefficients in the caller's units."""

@@ -1,4 +1,4 @@
-"""The rows of a fit, checked: X, the target and the weights."""
+"""The rows of a fit, checked: X, the target, the weights and the offset."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ from scipy import sparse
 from solver.arrays import Floats, Indices
 from solver.errors import InputError
 from solver.kernels.columns import gather, summarise_rows
-from solver.options import Options
+from solver.options import Parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,9 +18,10 @@ class Sample:
     """Rows of weight 0 stay in place, so that X is never copied; `rows` lists the others."""
 
     x: Any  # a read-only contiguous array, or a CSR array with sorted indices
-    y: Floats  # less the offset
+    y: Floats
     weights: Floats
     rows: Indices
+    offset: Floats | None = None
 
     @property
     def is_sparse(self) -> bool:
@@ -51,17 +52,19 @@ class Sample:
         return mean, variance
 
 
-def check_variances(sample: Sample, mean: Floats, variance: Floats, options: Options) -> None:
+def check_variances(sample: Sample, mean: Floats, variance: Floats, parameters: Parameters) -> None:
     """Refuse a column of [X y] that is not finite, or whose squares are not."""
     size = np.maximum(np.abs(mean), np.sqrt(variance))
-    for column in (~((size < 1e140) & ((size > 1e-140) | (size == 0)))).nonzero()[0].tolist():
-        name = "y"
-        if column < sample.x.shape[1]:
-            name = f"column {options.name(column)}"
-            values = sample.combination(sample.rows, np.array([column]), np.ones(1))
-            for row in sample.rows[~np.isfinite(values)]:
-                raise InputError(f"X is not finite in row {row}, {name}")
-        raise InputError(f"the values of {name} are too large or too small (beyond 1e±140); change its units")
+    usable = (size < 1e140) & ((size > 1e-140) | (size == 0))
+    if usable.all():
+        return
+    column, name = int(usable.argmin()), "y"
+    if column < sample.x.shape[1]:
+        name = f"column {parameters.name(column)}"
+        finite = np.isfinite(sample.combination(sample.rows, np.array([column]), np.ones(1)))
+        if not finite.all():
+            raise InputError(f"X is not finite in row {sample.rows[finite.argmin()]}, {name}")
+    raise InputError(f"the values of {name} are too large or too small (beyond 1e±140); change its units")
 
 
 def check_sample(x: Any, y: ArrayLike, weights: ArrayLike | None = None, offset: ArrayLike | None = None) -> Sample:
@@ -69,14 +72,13 @@ def check_sample(x: Any, y: ArrayLike, weights: ArrayLike | None = None, offset:
     matrix = _matrix(x)
     n = matrix.shape[0]
     target = per_row(y, n, "y")
-    if offset is not None:
-        target -= per_row(offset, n, "offset")
+    added = None if offset is None else per_row(offset, n, "offset")
     if weights is None:
-        return Sample(matrix, target, np.ones(n), np.arange(n))
+        return Sample(matrix, target, np.ones(n), np.arange(n), added)
     given = per_row(weights, n, "weights")
     if given.min() < 0:
         raise InputError(f"weights must not be negative, but row {given.argmin()} has {given.min():g}")
-    return Sample(matrix, target, given, np.flatnonzero(given))
+    return Sample(matrix, target, given, np.flatnonzero(given), added)
 
 
 def per_row(values: ArrayLike, n: int, name: str) -> Floats:

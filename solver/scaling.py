@@ -6,7 +6,7 @@ import numpy as np
 
 from solver.arrays import Floats
 from solver.kernels.standardise import ROUNDING, scale_columns
-from solver.options import Options
+from solver.options import Parameters
 
 
 class Scaling(NamedTuple):
@@ -16,15 +16,21 @@ class Scaling(NamedTuple):
     inverse: Floats  # 1 / s_j; 0 for a column that can explain nothing
     square: Floats  # the mean square of x − centre
 
+    @property
+    def spreads(self) -> Floats:
+        """Each column's root mean square as the penalty sees it: 1 if it is standardised, and 0 if it is constant."""
+        return np.asarray(np.sqrt(self.square) * self.inverse)
+
 
 def varies(mean: Floats, variance: Floats) -> Floats:
     """The variance, or 0 where it is only rounding error."""
     return np.asarray(variance * (variance > ROUNDING * mean * mean))
 
 
-def scaling(mean: Floats, variance: Floats, options: Options) -> Scaling:
+def scaling(mean: Floats, variance: Floats, parameters: Parameters) -> Scaling:
+    """How columns with these means and variances are standardised."""
     out = np.empty((3, len(mean)))
-    scale_columns(mean, variance, bool(options.fit_intercept), bool(options.standardize), out)
+    scale_columns(mean, variance, bool(parameters.fit_intercept), bool(parameters.standardize), out)
     return Scaling(out[0], out[1], out[2])
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from solver.arrays import Floats, Indices
 
 
-class Model(NamedTuple):
+class Coefficients(NamedTuple):
     """Non-zero coefficients in the caller's units."""
 
     columns: Indices
@@ -22,36 +22,39 @@ class Model(NamedTuple):
         return beta
 
 
-EMPTY = Model(np.empty(0, np.int64), np.empty(0))
+EMPTY = Coefficients(np.empty(0, np.int64), np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Consecutive points share a block, whose columns hold all their non-zero coefficients."""
+    """Consecutive points share a block, whose columns hold all their non-zero coefficients.
+
+    A deviance is twice the mean loss, so for squared error it is the mean squared error.
+    """
 
     blocks: list[tuple[Indices, Floats]]  # columns, and points × columns
     intercepts: Floats
-    training_mse: Floats
-    held_out_mse: Floats  # 0 where nothing is held out
+    training_deviance: Floats
+    held_out_deviance: Floats  # 0 where nothing is held out
     violations: Floats
 
     def __len__(self) -> int:
         return len(self.intercepts)
 
-    def models(self) -> Iterator[Model]:
-        return (_model(columns, row) for columns, rows in self.blocks for row in rows)
+    def solutions(self) -> Iterator[Coefficients]:
+        return (_non_zero(columns, row) for columns, rows in self.blocks for row in rows)
 
-    def model(self, point: int) -> Model:
+    def solution(self, point: int) -> Coefficients:
         point %= len(self)
         for columns, rows in self.blocks:
             if point < len(rows):
-                return _model(columns, rows[point])
+                return _non_zero(columns, rows[point])
             point -= len(rows)
         raise IndexError(point)
 
     def points(self) -> Iterator["Trace"]:
         """A trace of each point alone."""
-        for point, (columns, values) in enumerate(self.models()):
+        for point, (columns, values) in enumerate(self.solutions()):
             yield Trace([(columns, values[None])], *(measure[point : point + 1] for measure in self._measures()))
 
     def counts(self) -> Indices:
@@ -77,7 +80,7 @@ class Trace:
         return Trace(blocks, *(measure[:count] for measure in self._measures()))
 
     def _measures(self) -> tuple[Floats, ...]:
-        return self.intercepts, self.training_mse, self.held_out_mse, self.violations
+        return self.intercepts, self.training_deviance, self.held_out_deviance, self.violations
 
 
 def join(traces: Sequence[Trace]) -> Trace:
@@ -86,6 +89,6 @@ def join(traces: Sequence[Trace]) -> Trace:
     return Trace([block for trace in traces for block in trace.blocks], *measures)
 
 
-def _model(columns: Indices, row: Floats) -> Model:
+def _non_zero(columns: Indices, row: Floats) -> Coefficients:
     used = row != 0
-    return Model(columns[used], row[used])
+    return Coefficients(columns[used], row[used])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from solver.arrays import Floats, Indices
 from solver.kernels.jit import kernel, summing_kernel
-from solver.kernels.residual import Columns, Point, confine, move
+from solver.kernels.residual import Iterate, ResidualProblem, confine, move
 from solver.kernels.vectors import copy, dot, subtract
 
 MEMORY = 5  # sweeps in the mix
@@ -21,12 +21,14 @@ class History(NamedTuple):
 
 
 @kernel
-def accelerate(problem: Columns, point: Point, history: History, working: Indices, lam: float, kept: int) -> bool:
+def accelerate(
+    problem: ResidualProblem, iterate: Iterate, history: History, working: Indices, lam: float, kept: int
+) -> bool:
     """Record the sweep that follows `kept` others, and move to the mix. False, with no move, if that is uphill."""
     size, slot, count = len(working), kept % MEMORY, min(kept + 1, MEMORY)
     for k in range(size):
-        history.betas[slot, k] = point.beta[working[k]]
-    copy(point.weighted, history.weighteds[slot])
+        history.betas[slot, k] = iterate.beta[working[k]]
+    copy(iterate.weighted, history.weighteds[slot])
     for other in range(count):
         product = dot(history.steps[slot, :size], history.steps[other])
         history.products[slot, other] = history.products[other, slot] = product
@@ -43,14 +45,16 @@ def accelerate(problem: Columns, point: Point, history: History, working: Indice
         mixed[k] = new = confine(problem, j, old, free)
         if new != free:
             move(problem, j, new - free, shift)
-        rise += lam * (problem.l1[j] * (abs(new) - abs(old)) + problem.l2[j] * (new - old) * (new + old) / 2)
-        level += lam * problem.l1[j] * abs(old)
-    loss_rise, loss = _loss_change(point.weighted, shift, problem.inverse_weights)
+        rise += lam * (
+            problem.penalty.l1[j] * (abs(new) - abs(old)) + problem.penalty.l2[j] * (new - old) * (new + old) / 2
+        )
+        level += lam * problem.penalty.l1[j] * abs(old)
+    loss_rise, loss = _loss_change(iterate.weighted, shift, problem.inverse_weights)
     if not rise + loss_rise <= 1e-15 * (level + loss):
         return False
     for k in range(size):
-        point.beta[working[k]] = mixed[k]
-    subtract(point.weighted, -1.0, shift)
+        iterate.beta[working[k]] = mixed[k]
+    subtract(iterate.weighted, -1.0, shift)
     return True
 
 

@@ -1,31 +1,39 @@
-"""The optimality conditions of solved points, computed afresh from the Gram matrix."""
+"""The optimality (KKT) conditions of a penalised problem, for any loss.
+
+Here and throughout, a gradient points downhill: for squared error it is the covariance of a column with the residual.
+"""
 
 import math
 
 from solver.arrays import Floats
-from solver.kernels.blas import PLAIN, dgemm
-from solver.kernels.coordinate import breach, divisor
-from solver.kernels.descent import Problem
-from solver.kernels.jit import kernel
-from solver.kernels.vectors import dot
+from solver.kernels.coordinate import ScaledPenalty
+from solver.kernels.jit import inline_kernel, kernel
+
+
+@inline_kernel
+def violation(penalty: ScaledPenalty, j: int, lam: float, beta: float, gradient: float) -> float:
+    """How fast the objective falls as β_j moves in its better feasible direction; 0 at the optimum."""
+    l1, smooth = lam * penalty.l1[j], gradient - lam * penalty.l2[j] * beta
+    rising = smooth - (l1 if beta >= 0 else -l1) if beta < penalty.upper[j] else 0.0
+    falling = (l1 if beta > 0 else -l1) - smooth if beta > penalty.lower[j] else 0.0
+    return float(max(rising, falling, 0.0))
 
 
 @kernel
-def certify(
-    problem: Problem, lambdas: Floats, path: Floats, floor: float, products: Floats, violations: Floats, gains: Floats
-) -> None:
-    """For each row β of `path`, its KKT violation, and the mean square it explains, 2cᵀβ − βᵀGβ."""
-    points, size = path.shape
-    if size > 0:
-        gram = problem.gram
-        dgemm((PLAIN, PLAIN, size, points, size, 1.0, gram, gram.shape[1], path, size, 0.0, products, size))
-    for point in range(points):
-        lam, beta, product = lambdas[point], path[point], products[point]
-        worst = 0.0
-        for j in range(size):
-            gradient = problem.target[j] - product[j] - lam * problem.l2[j] * beta[j]
-            excess = breach(gradient, beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
-            if excess > worst * lam:
-                worst = max(worst, excess / divisor(lam, floor, math.sqrt(problem.gram[j, j])))
-        gains[point] = 2 * dot(beta, problem.target) - dot(beta, product)
-        violations[point] = worst if math.isfinite(gains[point]) else math.inf
+def divisor(level: float, floor: float, spread: float) -> float:
+    """What a violation is measured against: `level`, or near λ = 0 the floor in the unit of a column of this spread."""
+    return max(level, floor * (spread if spread > 0 else 1.0))
+
+
+@kernel
+def kkt_violation(
+    penalty: ScaledPenalty, lam: float, beta: Floats, gradient: Floats, spreads: Floats, level: float, floor: float
+) -> float:
+    """The worst violation relative to `level`, which is λ for the certificate. It is infinite after an overflow."""
+    worst = total = 0.0
+    for j in range(len(beta)):
+        total += gradient[j] + beta[j]
+        excess = violation(penalty, j, lam, beta[j], gradient[j])
+        if excess > worst * level:
+            worst = max(worst, excess / divisor(level, floor, spreads[j]))
+    return worst if math.isfinite(total) else math.inf

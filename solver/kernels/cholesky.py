@@ -9,15 +9,15 @@ from solver.kernels.jit import kernel
 from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
 
 BATCH = 128  # features appended in one pass over the factor
-DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the members
+DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the active ones
 _ROUNDING = 4e-15  # in an entry of G, relative to the diagonal, with a margin
 
 
 class Factor(NamedTuple):
-    """UᵀU = G[members, members] + diag(added), and two forward solves that follow every change to it."""
+    """UᵀU = G[active, active] + diag(added), and two forward solves that follow every change to it."""
 
-    size: Indices  # one entry: the number of members
-    members: Indices  # position → feature
+    size: Indices  # one entry: the number of active features
+    active: Indices  # position → feature
     position: Indices  # feature → position, or −1
     upper: Floats  # U
     added: Floats  # by feature
@@ -69,22 +69,22 @@ def solve_backward(upper: Floats, size: int, x: Floats) -> None:
 
 @kernel
 def append(factor: Factor, gram: Floats, features: Indices, lead: bool, force: bool) -> None:
-    """Append up to BATCH features, whose `added` and `sides` are set. Those that depend on the members stay out.
+    """Append up to BATCH features, whose `added` and `sides` are set. Those that depend on the active set stay out.
 
     With `lead`, the first enters if its pivot is more than rounding error, and with `force` even if it is not. The
-    next solve then runs far along the null direction, which is the move that makes another member leave.
+    next solve then runs far along the null direction, which is the move that makes another feature leave.
     """
-    members, upper, columns = factor.members, factor.upper, factor.scratch
+    active, upper, columns = factor.active, factor.upper, factor.scratch
     before = size = factor.size[0]
     for k in range(len(features)):
         row = gram[features[k]]
         for i in range(before):
-            columns[k, i] = row[members[i]]
+            columns[k, i] = row[active[i]]
     solve_forward(upper, before, columns[: len(features)])
     for k in range(len(features)):
         j, column = features[k], columns[k]
         for i in range(before, size):
-            column[i] = (gram[j, members[i]] - dot(column[:i], columns[i - before])) / columns[i - before, i]
+            column[i] = (gram[j, active[i]] - dot(column[:i], columns[i - before])) / columns[i - before, i]
         pivot = gram[j, j] + factor.added[j] - dot(column[:size], column)
         if pivot <= DEPENDENT * gram[j, j]:
             if k > 0 or not lead:
@@ -101,7 +101,7 @@ def append(factor: Factor, gram: Floats, features: Indices, lead: bool, force: b
             solved[size] = (factor.sides[side, j] - dot(column[:size], solved)) / column[size]
         if size - before < k:
             copy(column, columns[size - before, : size + 1])
-        members[size], factor.position[j] = j, size
+        active[size], factor.position[j] = j, size
         size += 1
     for i in range(size):
         for new in range(max(before, i), size):
@@ -111,19 +111,19 @@ def append(factor: Factor, gram: Floats, features: Indices, lead: bool, force: b
 
 @kernel
 def _pivot_error(factor: Factor, gram: Floats, j: int, column: Floats) -> float:
-    """The rounding error in j's pivot. It grows with the multiples of the members that make up column j."""
+    """The rounding error in j's pivot. It grows with the multiples of the active columns that make up j."""
     size, multiples = factor.size[0], factor.scratch[BATCH]
     copy(column, multiples[:size])
     solve_backward(factor.upper, size, multiples)
     total = gram[j, j]
     for i in range(size):
-        total += multiples[i] ** 2 * gram[factor.members[i], factor.members[i]]
+        total += multiples[i] ** 2 * gram[factor.active[i], factor.active[i]]
     return float(_ROUNDING * total)
 
 
 @kernel
 def remove(factor: Factor, leaving: int) -> None:
-    """Take out the member at position `leaving`, rotating its row into those below."""
+    """Take out the feature at position `leaving`, rotating its row into those below."""
     upper, solved, size = factor.upper, factor.solved, factor.size[0]
     for i in range(leaving):
         tail = upper[i, leaving:size]
@@ -132,7 +132,7 @@ def remove(factor: Factor, leaving: int) -> None:
     carried = factor.scratch[0]
     copy(upper[leaving, leaving:size], carried[leaving:size])
     carried0, carried1 = solved[0, leaving], solved[1, leaving]
-    factor.position[factor.members[leaving]] = -1
+    factor.position[factor.active[leaving]] = -1
     for i in range(leaving + 1, size):
         old, new, rest = upper[i, i:size], upper[i - 1, i - 1 : size - 1], carried[i:size]
         inverse = 1 / math.sqrt(old[0] ** 2 + rest[0] ** 2)
@@ -141,6 +141,6 @@ def remove(factor: Factor, leaving: int) -> None:
             new[k], rest[k] = cosine * old[k] + sine * rest[k], cosine * rest[k] - sine * old[k]
         solved[0, i - 1], carried0 = cosine * solved[0, i] + sine * carried0, cosine * carried0 - sine * solved[0, i]
         solved[1, i - 1], carried1 = cosine * solved[1, i] + sine * carried1, cosine * carried1 - sine * solved[1, i]
-        factor.members[i - 1] = factor.members[i]
-        factor.position[factor.members[i]] = i - 1
+        factor.active[i - 1] = factor.active[i]
+        factor.position[factor.active[i]] = i - 1
     factor.size[0] = size - 1

@@ -4,17 +4,18 @@ Feature j is (column j − centre_j) · inverse_j. Centring is implicit: the res
 weights, and its sum follows it as one more entry.
 """
 
-import math
 from typing import NamedTuple
 
 from solver.arrays import Floats
 from solver.kernels.compressed import Compressed, line_dot, line_subtract
-from solver.kernels.coordinate import breach, divisor
+from solver.kernels.coordinate import ScaledPenalty, clipped
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, weighted_squares
 
 
-class Columns(NamedTuple):
+class ResidualProblem(NamedTuple):
+    """One split of the data."""
+
     x: Compressed
     # One entry per row. `weights` sum to 1, and are 0 on the rows held out.
     y: Floats
@@ -28,41 +29,40 @@ class Columns(NamedTuple):
     inverse: Floats
     curvature: Floats
     spread: Floats  # √curvature
-    l1: Floats
-    l2: Floats
-    lower: Floats
-    upper: Floats
+    penalty: ScaledPenalty
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
+    """Coefficients, and what follows from them."""
+
     beta: Floats
     gradient: Floats
     weighted: Floats  # the weighted residual, then its sum
 
 
 @inline_kernel
-def covariance(problem: Columns, j: int, weighted: Floats) -> float:
+def covariance(problem: ResidualProblem, j: int, weighted: Floats) -> float:
     """Of feature j with a weighted residual."""
     return float((line_dot(problem.x, j, weighted[:-1]) - problem.centre[j] * weighted[-1]) * problem.inverse[j])
 
 
 @inline_kernel
-def move(problem: Columns, j: int, step: float, weighted: Floats) -> None:
+def move(problem: ResidualProblem, j: int, step: float, weighted: Floats) -> None:
     """Change a weighted residual as adding `step` to β_j does."""
     line_subtract(problem.x, j, step * problem.inverse[j], problem.weights, weighted[:-1])
     weighted[-1] -= step * problem.inverse[j] * problem.centre[j]
 
 
 @inline_kernel
-def confine(problem: Columns, j: int, old: float, new: float) -> float:
+def confine(problem: ResidualProblem, j: int, old: float, new: float) -> float:
     """`new`, kept within the bounds and from passing zero."""
-    return float(min(max(new, problem.lower[j]), problem.upper[j])) if new * old > 0 else 0.0
+    return clipped(problem.penalty, j, new) if new * old > 0 else 0.0
 
 
 @kernel
-def measure(problem: Columns, point: Point, residual: Floats) -> None:
+def measure(problem: ResidualProblem, iterate: Iterate, residual: Floats) -> None:
     """Compute y − Xβ, on every row, and the gradient afresh from β."""
-    beta, weighted = point.beta, point.weighted
+    beta, weighted = iterate.beta, iterate.weighted
     copy(problem.y, residual)
     for j in range(len(beta)):
         if beta[j] != 0:
@@ -71,26 +71,13 @@ def measure(problem: Columns, point: Point, residual: Floats) -> None:
         weighted[i] = problem.weights[i] * residual[i]
     weighted[-1] = dot(residual, problem.weights) if problem.centred else 0.0
     for j in range(len(beta)):
-        point.gradient[j] = covariance(problem, j, weighted)
+        iterate.gradient[j] = covariance(problem, j, weighted)
 
 
 @kernel
-def violation(problem: Columns, point: Point, lam: float, level: float, floor: float) -> float:
-    """The worst breach at a point just measured, relative to `level`; with λ for that, it is the KKT violation."""
-    worst = total = 0.0
-    for j in range(len(point.beta)):
-        gradient = point.gradient[j] - lam * problem.l2[j] * point.beta[j]
-        total += gradient
-        excess = breach(gradient, point.beta[j], lam * problem.l1[j], problem.lower[j], problem.upper[j])
-        if excess > worst * level:
-            worst = max(worst, excess / divisor(level, floor, problem.spread[j]))
-    return worst if math.isfinite(total) else math.inf
-
-
-@kernel
-def objective(problem: Columns, point: Point, lam: float, residual: Floats) -> float:
-    """At a point just measured."""
-    total = weighted_squares(problem.weights, residual, point.weighted[-1]) / 2
-    for j in range(len(point.beta)):
-        total += lam * (problem.l1[j] * abs(point.beta[j]) + problem.l2[j] * point.beta[j] ** 2 / 2)
+def objective(problem: ResidualProblem, iterate: Iterate, lam: float, residual: Floats) -> float:
+    """At an iterate just measured."""
+    total = weighted_squares(problem.weights, residual, iterate.weighted[-1]) / 2
+    for j in range(len(iterate.beta)):
+        total += lam * (problem.penalty.l1[j] * abs(iterate.beta[j]) + problem.penalty.l2[j] * iterate.beta[j] ** 2 / 2)
     return total

@@ -1,7 +1,7 @@
 """Screening the features outside a working set with single-precision gradients.
 
-A feature's pull is its gradient over its L1 factor: it enters when that passes λ. A row of `products` times that
-point's `norms` entry and a feature's `gain` is the pull, to within `error` · norm · gain.
+A feature's score is its gradient over its L1 factor: it enters when that passes λ. A row of `products` times that
+point's `norms` entry and a feature's `gain` is the score, to within `error` · norm · gain.
 """
 
 import math
@@ -22,10 +22,8 @@ class Screen(NamedTuple):
 
 
 @kernel
-def first_suspect(
-    screen: Screen, products: Singles, norms: Floats, limits: Floats, error: float, suspects: Mask
-) -> int:
-    """The first point at which an outside feature's pull may pass its limit, or len(products). Marks all such."""
+def first_flagged(screen: Screen, products: Singles, norms: Floats, limits: Floats, error: float, flagged: Mask) -> int:
+    """The first point at which an outside feature's score may pass its limit, or len(products). Marks all such."""
     first, margin = len(products), np.float32(error)
     for point in range(len(products) - 1, -1, -1):
         row, limit = products[point], np.float32(limits[point] / norms[point])
@@ -35,7 +33,7 @@ def first_suspect(
         if found:
             first = point
             for j in range(len(row)):
-                suspects[j] |= _may_pass(screen, j, row[j], margin, limit)
+                flagged[j] |= _may_pass(screen, j, row[j], margin, limit)
     return first
 
 
@@ -55,11 +53,11 @@ def distance(left: Singles, a: float, right: Singles, b: float) -> float:
 
 
 @kernel
-def forecast(screen: Screen, left: Singles, a: float, right: Singles, b: float, margin: float, pulls: Floats) -> None:
-    """The most that each pull can be, if the gradient becomes a · left + b · right to within `margin`."""
-    for j in range(len(pulls)):
+def forecast(screen: Screen, left: Singles, a: float, right: Singles, b: float, margin: float, scores: Floats) -> None:
+    """The most that each score can be, if the gradient becomes a · left + b · right to within `margin`."""
+    for j in range(len(scores)):
         product = a * left[j] + b * right[j]
-        pulls[j] = max((margin + product) * screen.rising_gain[j], (margin - product) * screen.falling_gain[j])
+        scores[j] = max((margin + product) * screen.rising_gain[j], (margin - product) * screen.falling_gain[j])
 
 
 @kernel

@@ -26,7 +26,7 @@ def test_the_oldest_allowed_versions_pass_the_tests(tmp_path):
     others = [pin for pin in (ROOT / "constraints.txt").read_text().split() if name(pin) not in bounded]
     (tmp_path / "constraints.txt").write_text("\n".join(others))
     oldest = [requirement.replace(">=", "==") for requirement in NEEDED]
-    tools = ["httpx", "hypothesis", "playwright", "pytest", "scikit-learn", "xlsxwriter"]
+    tools = ["httpx", "hypothesis", "pandas", "playwright", "pytest", "scikit-learn", "xlsxwriter"]
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     python = tmp_path / "venv" / "bin" / "python"
     run(

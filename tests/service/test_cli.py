@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from service import kernel_cache
-from service.resources import available_cores, available_memory
-from service.settings import Settings
+from service.server.resources import available_cores, available_memory
+from service.server.settings import Settings
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-ROUTES = ("tall", "wide", "sweeps")
+ALGORITHMS = ("tall", "wide", "sweeps")
 
 
 def regression(n, p, seed=0, correlation=0.5, true=4, noise=1.0):

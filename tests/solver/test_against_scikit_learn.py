@@ -7,27 +7,27 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import scale
 
 from solver import Options, fit
-from tests.solver.oracle import ROUTES, codes, regression, violations
+from tests.solver.oracle import ALGORITHMS, codes, regression, violations
 
 DIABETES = load_diabetes(return_X_y=True, scaled=False)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # it is asked for every digit
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("ratio", [1.0, 0.3])
 @pytest.mark.parametrize("data", [DIABETES, regression(40, 90)], ids=["diabetes", "wide"])
-def test_paths_agree_to_eight_decimals(data, ratio, route):
+def test_paths_agree_to_eight_decimals(data, ratio, algorithm):
     X, y = data
-    result = fit(X, y, Options(l1_ratio=ratio, n_lambdas=25, cv_folds=2, tol=1e-10), route=route)
+    result = fit(X, y, Options(l1_ratio=ratio, n_lambdas=25, cv_folds=2, tol=1e-10), algorithm=algorithm)
     lambdas = result.path.lambdas
     _, expected, _ = enet_path(scale(X), y - y.mean(), l1_ratio=ratio, alphas=lambdas, tol=0, max_iter=20_000)
     np.testing.assert_allclose(result.path.coefficients.toarray() * result.scales, expected.T, rtol=0, atol=1e-8)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_ridge(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_ridge(algorithm):
     X, y = regression(30, 50)
-    result = fit(X, y, Options(l1_ratio=0, lambda_=0.3, tol=1e-11), route=route)
+    result = fit(X, y, Options(l1_ratio=0, lambda_=0.3, tol=1e-11), algorithm=algorithm)
     np.testing.assert_allclose(result.coefficients * X.std(0), Ridge(0.3 * 30).fit(scale(X), y).coef_, atol=1e-8)
 
 
@@ -41,11 +41,11 @@ def test_l1_ratios_are_cross_validated(layout):
     np.testing.assert_allclose(result.cv.mse, peer.mse_path_[ratios.index(peer.l1_ratio_)].mean(axis=1), rtol=1e-7)
 
 
-@pytest.mark.parametrize("route", ["tall", "wide"])
+@pytest.mark.parametrize("algorithm", ["tall", "wide"])
 @pytest.mark.parametrize("data", [DIABETES, regression(25, 60, correlation=0.8)], ids=["diabetes", "wide"])
-def test_knots_are_those_of_lars(data, route):
+def test_knots_are_those_of_lars(data, algorithm):
     X, y = data
-    result = fit(X, y, Options(exact_path=True, n_lambdas=2, cv_folds=2, tol=1e-10), route=route)
+    result = fit(X, y, Options(exact_path=True, n_lambdas=2, cv_folds=2, tol=1e-10), algorithm=algorithm)
     knots, _, expected = lars_path(scale(X), y - y.mean(), method="lasso")
     inside = knots > result.path.lambdas[-1]
     assert result.path.exact
@@ -69,7 +69,7 @@ def test_an_exact_path_is_optimal_between_its_points(seed):
         standardize=seed % 3 > 0,
         fit_intercept=seed % 5 > 0,
     )
-    path = fit(X, y, options, route=ROUTES[seed // 15]).path
+    path = fit(X, y, options, algorithm=ALGORITHMS[seed // 15]).path
     halfway = (
         (values[1:] + values[:-1]) / 2 for values in (path.lambdas, path.coefficients.toarray(), path.intercepts)
     )
@@ -78,7 +78,7 @@ def test_an_exact_path_is_optimal_between_its_points(seed):
 
 
 def test_a_path_with_too_many_knots_says_so(monkeypatch):
-    monkeypatch.setattr("solver.knots.MOST_KNOTS", 5)
+    monkeypatch.setattr("solver.families.gaussian.knots.MOST_KNOTS", 5)
     result = fit(*DIABETES, Options(exact_path=True))
     assert not result.path.exact
     assert "path_not_exact" in codes(result)

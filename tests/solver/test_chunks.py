@@ -1,4 +1,4 @@
-"""Digests of chunks against one fit of all the rows."""
+"""Statistics of chunks against one fit of all the rows."""
 
 from itertools import pairwise
 
@@ -7,16 +7,16 @@ import pytest
 from scipy import sparse
 
 import solver
-from solver.chunks import Chunk, Digest
+from solver.chunks import Chunk, Statistics
 from solver.folds import Splits
 
 
-def digested(X, y, blocks, cuts, weights=None, offset=None):
-    digest = Digest()
+def merged(X, y, blocks, cuts, weights=None, offset=None):
+    statistics = Statistics()
     for start, end in pairwise([0, *cuts, len(y)]):
         part = (None if values is None else values[start:end] for values in (X, y, blocks, weights, offset))
-        digest.absorb(Digest.of(Chunk(start, *part), len(y), 0, solver.Control(1)))
-    return digest
+        statistics.absorb(Statistics.of(Chunk(start, *part), len(y), 0, solver.Control(1)))
+    return statistics
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -30,7 +30,7 @@ def test_any_cuts_give_the_fit_of_the_whole(seed):
     expected = solver.fit(X, y, solver.Options(weights=weights, offset=offset, **folds))
 
     cuts = np.unique([1, *random.integers(1, n, seed * 3)])
-    fit = digested(X, y, 2 * blocks, cuts, weights, offset).fit(solver.Options(), solver.Control(), Splits(7, forward))
+    fit = merged(X, y, 2 * blocks, cuts, weights, offset).fit(solver.Options(), solver.Control(), Splits(7, forward))
     assert fit.n_samples == n
     np.testing.assert_allclose(fit.path.coefficients.toarray(), expected.path.coefficients.toarray(), atol=1e-9)
     np.testing.assert_allclose(fit.path.r2, expected.path.r2, atol=1e-9)
@@ -42,10 +42,10 @@ def test_few_rows_are_kept_and_the_cuts_do_not_choose_them():
     random, n = np.random.default_rng(0), 100_000
     X, blocks = random.standard_normal((n, 2)), np.arange(n) % 5
     y = X[:, 0] + random.standard_normal(n)
-    one, many = digested(X, y, blocks, []), digested(X, y, blocks, range(7001, n, 7001))
+    one, many = merged(X, y, blocks, []), merged(X, y, blocks, range(7001, n, 7001))
     assert 10_000 <= sum(len(rows.y) for rows in many.drawn) < 14_000
     first, second = (
-        digest.fit(solver.Options(), solver.Control(), Splits(5)).residual_quantiles for digest in (one, many)
+        statistics.fit(solver.Options(), solver.Control(), Splits(5)).residual_quantiles for statistics in (one, many)
     )
     np.testing.assert_allclose(first, second, atol=1e-9)
     np.testing.assert_allclose(first[[5, 100, 195]], [-1.96, 0, 1.96], atol=0.1)
@@ -54,4 +54,4 @@ def test_few_rows_are_kept_and_the_cuts_do_not_choose_them():
 def test_squares_that_overflow_are_refused():
     X, y = np.arange(20.0)[:, None] * 1e200, np.arange(20.0)
     with pytest.raises(solver.InputError, match="too large"):
-        digested(X, y, np.arange(20) % 2, [10]).fit(solver.Options(), solver.Control(), Splits(2))
+        merged(X, y, np.arange(20) % 2, [10]).fit(solver.Options(), solver.Control(), Splits(2))

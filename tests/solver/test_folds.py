@@ -6,7 +6,7 @@ from sklearn.model_selection import PredefinedSplit
 from solver import InputError, Options, fit
 from solver.folds import make_folds
 from solver.sample import check_sample
-from tests.solver.oracle import ROUTES, regression
+from tests.solver.oracle import ALGORITHMS, regression
 
 
 def splits(n, **options):
@@ -47,20 +47,22 @@ def test_time_folds_train_on_the_whole_past(seed):
     assert sum(map(len, made[-1])) == 80
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_forward_validation_scores_the_future(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_forward_validation_scores_the_future(algorithm):
     X, y = regression(60, 5)
-    result = fit(X, y, Options(times=np.arange(60), cv_folds=2, lambdas=[0.2], tol=1e-11), route=route)
+    result = fit(X, y, Options(times=np.arange(60), cv_folds=2, lambdas=[0.2], tol=1e-11), algorithm=algorithm)
     past = {end: fit(X[:end], y[:end], Options(lambda_=0.2)) for end in (20, 40)}
     errors = [(X @ model.coefficients + model.intercept - y)[end : end + 20] ** 2 for end, model in past.items()]
     assert result.cv.mse[0] == pytest.approx(np.mean(errors))
 
 
 @pytest.mark.parametrize("labels", [[-1, 0, 1], [-1.0, -2.0, 5.0], ["-1", "a", "b"], [-1, 0, 0]], ids=str)
-@pytest.mark.parametrize("route", ROUTES)
-def test_a_fold_of_minus_one_always_trains(route, labels):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_fold_of_minus_one_always_trains(algorithm, labels):
     (X, y), lambdas = regression(60, 5), [0.5, 0.05]
-    result = fit(X, y, Options(fold_ids=labels * 20, lambdas=lambdas, standardize=False, tol=1e-11), route=route)
+    result = fit(
+        X, y, Options(fold_ids=labels * 20, lambdas=lambdas, standardize=False, tol=1e-11), algorithm=algorithm
+    )
     predefined = PredefinedSplit([-1, 0, int(labels[1] != labels[2])] * 20)
     expected = LassoCV(alphas=lambdas, cv=predefined, tol=1e-12).fit(X, y).mse_path_.reshape(2, -1)
     assert result.cv.n_folds == predefined.get_n_splits()

@@ -3,12 +3,12 @@ import pytest
 from scipy import sparse
 
 from solver import Options, fit
-from tests.solver.oracle import ROUTES, codes, predictions, regression, worst_violation
+from tests.solver.oracle import ALGORITHMS, codes, predictions, regression, worst_violation
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("seed", range(8))
-def test_lambda_max_is_where_the_first_penalised_feature_enters(seed, route):
+def test_lambda_max_is_where_the_first_penalised_feature_enters(seed, algorithm):
     rng = np.random.default_rng(seed)
     X, y = regression(40, 12, seed)
     factors = rng.choice([0, 1, 3], 12) if seed % 2 else np.ones(12)
@@ -18,9 +18,13 @@ def test_lambda_max_is_where_the_first_penalised_feature_enters(seed, route):
         "positive": seed % 3 == 0,
         "l1_ratio": 1 - seed / 9,
     }
-    path = fit(X, y, Options(**shared), route=route).path
+    path = fit(X, y, Options(**shared), algorithm=algorithm).path
     assert not path.coefficients.toarray()[0, factors > 0].any()
-    assert fit(X, y, Options(lambda_=path.lambdas[0] * 0.9999, **shared), route=route).coefficients[factors > 0].any()
+    assert (
+        fit(X, y, Options(lambda_=path.lambdas[0] * 0.9999, **shared), algorithm=algorithm)
+        .coefficients[factors > 0]
+        .any()
+    )
 
 
 @pytest.mark.parametrize(("p", "ratio"), [(29, 1e-4), (30, 1e-2)])
@@ -36,10 +40,10 @@ def test_a_fixed_lambda_ends_the_grid():
     assert (result.lambda_, result.cv) == (0.4, None)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_the_default_grid_extends_just_past_the_minimum(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_default_grid_extends_just_past_the_minimum(algorithm):
     X, y = regression(60, 70, true=3, noise=0.06)
-    result = fit(X, y, route=route)
+    result = fit(X, y, algorithm=algorithm)
     lambdas = result.path.lambdas
     assert len(lambdas) > 100
     assert result.index == len(lambdas) - 2
@@ -63,21 +67,21 @@ def test_a_shaped_grid_is_left_alone(shaped):
     assert codes(result) == ["minimum_at_grid_end"]
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_lambda_zero_is_least_squares(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_lambda_zero_is_least_squares(algorithm):
     X, y = regression(40, 6)
     expected = np.linalg.lstsq(np.column_stack([X, np.ones(40)]), y)[0]
-    result = fit(X, y, Options(lambda_=0), route=route)
+    result = fit(X, y, Options(lambda_=0), algorithm=algorithm)
     np.testing.assert_allclose([*result.coefficients, result.intercept], expected, atol=1e-8)
     assert codes(result) == []
 
     dependent = np.column_stack([X, X[:, 0] - X[:, 1]])
-    other = fit(dependent, y, Options(lambda_=0), route=route)
+    other = fit(dependent, y, Options(lambda_=0), algorithm=algorithm)
     np.testing.assert_allclose(predictions(other, dependent)[:, -1], predictions(result, X)[:, -1], atol=1e-8)
     assert codes(other) == ["not_unique"]
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize(
     ("X", "y", "warnings"),
     [
@@ -86,8 +90,8 @@ def test_lambda_zero_is_least_squares(route):
         ([[0.3], [0.1 + 0.2], [0.3]], [1, 2, 6], ["constant_column", "no_signal"]),
     ],
 )
-def test_nothing_to_fit_gives_the_mean(X, y, warnings, route):
-    result = fit(X, y, route=route)
+def test_nothing_to_fit_gives_the_mean(X, y, warnings, algorithm):
+    result = fit(X, y, algorithm=algorithm)
     assert result.path.lambdas.tolist() == [0]
     assert (result.path.coefficients.nnz, result.converged, result.kkt_violation) == (0, True, 0)
     assert result.intercept == pytest.approx(np.mean(y))
@@ -95,11 +99,11 @@ def test_nothing_to_fit_gives_the_mean(X, y, warnings, route):
     assert codes(result) == warnings
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_one_and_two_rows(route):
-    assert fit([[5]], [7], Options(lambda_=1), route=route).intercept == 7
-    assert fit([[0], [2]], [1, 5], Options(lambda_=0), route=route).coefficients == pytest.approx([2])
-    assert fit([[0], [2]], [1, 5], route=route).cv.n_folds == 2
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_one_and_two_rows(algorithm):
+    assert fit([[5]], [7], Options(lambda_=1), algorithm=algorithm).intercept == 7
+    assert fit([[0], [2]], [1, 5], Options(lambda_=0), algorithm=algorithm).coefficients == pytest.approx([2])
+    assert fit([[0], [2]], [1, 5], algorithm=algorithm).cv.n_folds == 2
 
 
 @pytest.mark.parametrize("entries", [0, 1])

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from solver import Options, fit
-from tests.solver.oracle import ROUTES, predictions, regression, worst_violation
+from tests.solver.oracle import ALGORITHMS, predictions, regression, worst_violation
 
 
 def awkward(seed):
@@ -47,19 +47,19 @@ def awkward(seed):
     return layout(X), y, Options(fold_ids=np.arange(n) % 3, tol=1e-7, **chosen)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("seed", range(120))
-def test_every_point_is_optimal(seed, route):
+def test_every_point_is_optimal(seed, algorithm):
     X, y, options = awkward(seed)
-    result = fit(X, y, options, route=route)
+    result = fit(X, y, options, algorithm=algorithm)
     assert result.converged
     assert result.kkt_violation <= options.tol
     assert worst_violation(X, y, options, result) <= 2 * options.tol
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("seed", range(25))
-def test_cross_validation_equals_fitting_each_fold_alone(seed, route):
+def test_cross_validation_equals_fitting_each_fold_alone(seed, algorithm):
     rng = np.random.default_rng(seed)
     X, y = regression(60, 9, seed)
     weights, folds = rng.choice([0.5, 1, 3], 60), rng.integers(4, size=60)
@@ -74,13 +74,13 @@ def test_cross_validation_equals_fitting_each_fold_alone(seed, route):
         penalty_factors=rng.choice([0, 1, 2], 9),
         tol=1e-11,
     )
-    result = fit(X, y, options, route=route)
+    result = fit(X, y, options, algorithm=algorithm)
     errors, shares = [], np.bincount(folds, weights) / weights.sum()
     for held_out in (folds == k for k in range(4)):
         alone = replace(
             options, n_lambdas=None, lambdas=result.path.lambdas, weights=weights[~held_out], fold_ids=None, cv_folds=2
         )
-        fitted = predictions(fit(X[~held_out], y[~held_out], alone, route="tall"), X[held_out])
+        fitted = predictions(fit(X[~held_out], y[~held_out], alone, algorithm="tall"), X[held_out])
         errors.append(np.average((fitted - y[held_out, None]) ** 2, axis=0, weights=weights[held_out]))
     mse = shares @ errors
     np.testing.assert_allclose(result.cv.mse, mse, rtol=1e-7)
@@ -98,23 +98,23 @@ def test_far_more_features_than_rows(extra):
     assert worst_violation(X, y, options, result) <= result.kkt_violation + 1e-8
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_an_unreachable_tolerance_is_reported(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_an_unreachable_tolerance_is_reported(algorithm):
     X, y = regression(40, 8)
-    result = fit(X, y, Options(tol=1e-22, n_lambdas=4, cv_folds=2), route=route)
+    result = fit(X, y, Options(tol=1e-22, n_lambdas=4, cv_folds=2), algorithm=algorithm)
     assert not result.converged
     assert 1e-22 < result.kkt_violation < 1e-8
     assert {"not_converged", "fold_not_converged"} <= {notice.code for notice in result.warnings}
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("lam", [0, 1e-13, 1e-9])
 @pytest.mark.parametrize("jitter", [1e-5, 1e-6, 1e-7, 1e-9])
-def test_columns_dependent_to_the_limit_of_precision_still_give_a_sound_model(route, lam, jitter):
+def test_columns_dependent_to_the_limit_of_precision_still_give_a_sound_model(algorithm, lam, jitter):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((20, 3)) @ rng.standard_normal((3, 150)) + jitter * rng.standard_normal((20, 150))
     y = X[:, 0] + rng.standard_normal(20)
-    result = fit(X, y, Options(lambda_=lam, n_lambdas=10), route=route)
+    result = fit(X, y, Options(lambda_=lam, n_lambdas=10), algorithm=algorithm)
     errors = ((predictions(result, X) - y[:, None]) ** 2).mean(axis=0)
     assert errors[-1] <= errors[-2] * (1 + 1e-6)
     assert result.converged == (result.kkt_violation <= 1e-5)

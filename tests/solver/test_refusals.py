@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from solver import InputError, Options, fit
-from tests.solver.oracle import ROUTES, regression
+from tests.solver.oracle import ALGORITHMS, regression
 
 
 @pytest.mark.parametrize(
@@ -44,19 +44,19 @@ def test_bad_options(options, message):
         fit(*regression(6, 2), Options(**options))
 
 
-def test_an_unknown_route():
-    with pytest.raises(InputError, match="route must be tall, wide, sweeps"):
-        fit(*regression(6, 2), route="tal")
+def test_an_unknown_algorithm():
+    with pytest.raises(InputError, match="algorithm must be tall, wide, sweeps"):
+        fit(*regression(6, 2), algorithm="tal")
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "row 4, column 'x1'"), (-np.inf, "row 4"), (1e200, "units")])
-def test_bad_cells(route, layout, value, message):
+def test_bad_cells(algorithm, layout, value, message):
     X, y = regression(20, 3)
     X[4, 1] = value
     with pytest.raises(InputError, match=message):
-        fit(layout(X), y, route=route)
+        fit(layout(X), y, algorithm=algorithm)
 
 
 @pytest.mark.parametrize(

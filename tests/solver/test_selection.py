@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from solver import InputError, Options, fit
-from tests.solver.oracle import ROUTES, codes, predictions, regression, worst_violation
+from tests.solver.oracle import ALGORITHMS, codes, predictions, regression, worst_violation
 
 
 def support(result):
@@ -56,26 +56,26 @@ def test_max_features_below_the_unpenalised():
         fit(*regression(30, 3), Options(max_features=1, penalty_factors=[0, 0, 1]))
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("budget", [0, 1e-3, 2.5])
-def test_the_budget_is_spent_exactly(route, budget):
+def test_the_budget_is_spent_exactly(algorithm, budget):
     X, y = regression(40, 7)
     factors = np.array([0, 1, 2, 1, 1, 3, 1])
     options = Options(l1_budget=budget, penalty_factors=factors, upper_bounds=np.full(7, 0.4), tol=1e-11)
-    result = fit(X, y, options, route=route)
+    result = fit(X, y, options, algorithm=algorithm)
     assert factors * X.std(0) @ np.abs(result.coefficients) == pytest.approx(budget, rel=1e-8)
     assert worst_violation(X, y, options, result) < 1e-9
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("share", [0.9, 1 - 1e-7, 1.001, 1.5, 20])
 @pytest.mark.parametrize("exact", [False, True])
-def test_a_budget_near_an_exact_fit_is_never_overspent(route, share, exact):
+def test_a_budget_near_an_exact_fit_is_never_overspent(algorithm, share, exact):
     X, y = regression(20, 70)
     Z = (X - X.mean(0)) / X.std(0)
     cheapest = linprog(np.ones(140), A_eq=np.hstack([Z, -Z])[1:], b_eq=(y - y.mean())[1:]).fun  # basis pursuit
     options = Options(l1_budget=share * cheapest, exact_path=exact)
-    result = fit(X, y, options, route=route)
+    result = fit(X, y, options, algorithm=algorithm)
     spent = X.std(0) @ np.abs(result.coefficients)
     assert spent <= options.l1_budget * (1 + 1e-9)
     assert spent == pytest.approx(min(share, 1) * cheapest, rel=1e-4)
@@ -87,8 +87,8 @@ def test_a_budget_beyond_least_squares():
     assert (result.lambda_, codes(result)) == (0, ["budget_not_reached"])
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_relaxing_blends_with_least_squares_on_each_support(route):
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_relaxing_blends_with_least_squares_on_each_support(algorithm):
     X, y = regression(70, 25)
     folds, lambdas = np.arange(70) % 3, np.geomspace(3, 0.05, 10)
 
@@ -104,7 +104,7 @@ def test_relaxing_blends_with_least_squares_on_each_support(route):
     def errors(gamma):
         return sum(((blend(folds != k, gamma) - y[:, None])[folds == k] ** 2).sum(axis=0) for k in range(3)) / 70
 
-    result = fit(X, y, Options(relax=True, lambdas=lambdas, fold_ids=folds, tol=1e-11), route=route)
+    result = fit(X, y, Options(relax=True, lambdas=lambdas, fold_ids=folds, tol=1e-11), algorithm=algorithm)
     assert result.relax_gamma == min([1, 0.75, 0.5, 0.25, 0], key=lambda gamma: errors(gamma).min()) < 1
     np.testing.assert_allclose(result.cv.mse, errors(result.relax_gamma))
     fitted = blend(slice(None), result.relax_gamma)
@@ -112,15 +112,15 @@ def test_relaxing_blends_with_least_squares_on_each_support(route):
     np.testing.assert_allclose(result.path.r2, 1 - ((fitted - y[:, None]) ** 2).mean(axis=0) / y.var(), atol=1e-10)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_stability(route, layout, intercept):
+def test_stability(algorithm, layout, intercept):
     X, y = regression(90, 30, correlation=0.97)
     half = np.arange(90) % 2
     X, y, folds = np.column_stack([X, half, 1 - half]), y + 3 * half, np.arange(90) % 5
     shared = {"fit_intercept": intercept, "tol": 1e-10}
-    result = fit(layout(X), y, Options(fold_ids=folds, lambda_min_ratio=0.01, **shared), route=route)
+    result = fit(layout(X), y, Options(fold_ids=folds, lambda_min_ratio=0.01, **shared), algorithm=algorithm)
     alone = [fit(X[folds != k], y[folds != k], Options(lambda_=result.lambda_, **shared)) for k in range(5)]
     strength, path = np.abs(np.corrcoef(X.T)), result.path.coefficients.toarray()
     assert list(result.selection) == support(result)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.streaming import parquet
-from service.streaming.roots import find_files
+from service.data.sources import parquet
+from service.data.sources.roots import find_files
 from tests.service.samples import answer, refusal
 from tests.service.streaming.data import assert_same_model, messy, plain, stream, upload, write
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from service.data.sources.roots import find_files
 from service.errors import Forbidden, Invalid
-from service.streaming.roots import find_files
 from tests.service.samples import refusal
 from tests.service.streaming.data import stream
 

@@ -1,0 +1,167 @@
+"""The training rows of one chunk, interpreted: the features' cells, and the values of the columns with roles."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.data.columns.categories import Category
+from service.data.columns.cells import Cells, interpret, single
+from service.data.columns.notation import Notation
+from service.data.columns.targets import check_length, targets
+from service.data.columns.totals import refuse_totals
+from service.data.table import Hints, Table, folded
+from service.errors import TableError, listed, quoted
+from service.options import ROLES, ColumnOptions, DateOrder, DecimalMark, Kind
+from solver.arrays import Indices, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows that have a target and a positive weight."""
+
+    table: Table
+    notation: Notation
+    cells: Cells
+    values: dict[str, NDArray[Any] | Category]  # of each role, under the solver's name for them
+    omitted: Counter[str]  # the other rows, as `Targets` counts them
+    gaps: dict[str, Indices] = field(default_factory=dict)  # by a role's column, the rows in which it is missing
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.table.n_rows
+
+    def numbers(self, role: str) -> Any:
+        """The array of a role that holds numbers; None if the fit has no such role."""
+        return self.values.get(role)
+
+    def keep(self, mask: Mask) -> "Rows":
+        """Only some of the rows, which have no gaps."""
+        values = {role: column[mask] for role, column in self.values.items()}
+        return Rows(self.table.keep(mask), self.notation, self.cells.keep(mask), values, self.omitted)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What must be decided once for all chunks, as far as the rows read so far show it."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # the other features have held only numbers
+    crowded: frozenset[str] = frozenset()  # text with too many levels to keep; it is only counted
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+    def updated(self, rows: Rows) -> "Schema":
+        """With what these rows show too: a column that is no number, a decimal mark, or an order of dates."""
+        marks = {}
+        for option in ("decimal", "date_order"):
+            shown, known = getattr(rows.notation, option), getattr(self, option)
+            if shown and known and shown != known:
+                raise TableError(f"`{option}` is {shown!r} here, but {known!r} in other rows; write them all alike")
+            marks[option] = known or shown
+        found: dict[str, Kind] = dict.fromkeys(rows.cells.dates, "date")
+        return replace(self, kinds={**found, **dict.fromkeys(rows.cells.categories, "category"), **self.kinds}, **marks)
+
+
+def hints_for(options: ColumnOptions) -> Hints:
+    """What the options tell a format's reader."""
+    labels = [getattr(options, option) for option, role in options.roles.items() if role.kind == "category"]
+    return Hints(
+        names=frozenset([] if options.target is None else [folded(options.target)]),
+        text=frozenset(map(folded, [*labels, *(options.categorical or ())])),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Interpreter:
+    """Gives every chunk of a table the same meaning. Columns are spelled as the table spells them."""
+
+    options: ColumnOptions
+    header: Table  # without rows
+    roles: dict[str, str]  # the column that each such option names
+    features: list[str]
+    categorical: frozenset[str]
+    schema: Schema
+    unused: frozenset[str] | None = None  # once these features are known, gaps in the others are dealt with
+
+    @classmethod
+    def of(cls, table: Table, options: ColumnOptions) -> Self:
+        """Find the columns that the options name, and refuse one with two roles."""
+        roles = {option: table.require(getattr(options, option), option) for option in options.roles}
+        excluded = {table.require(name, "exclude") for name in options.exclude or () if name not in table.row_numbers}
+        categorical = frozenset(table.require(name, "categorical") for name in options.categorical or ())
+        named = {option: {name} for option, name in roles.items()} | {"categorical": set(categorical)}
+        pairs = [
+            *combinations(named, 2),
+            *((option, "exclude") for option in named if option in ("target", "categorical")),
+        ]
+        named["exclude"] = excluded
+        if clash := next(((a, b, min(both)) for a, b in pairs if (both := named[a] & named[b])), None):
+            raise TableError(f"{clash[0]} and {clash[1]} cannot both name the column {quoted(clash[2])}")
+        excluded.update(name for option, name in roles.items() if not ROLES[option].is_feature)
+        features = [name for name in table.slots if name not in excluded]
+        header = Table(np.empty((0, 0)), table.slots, named=table.named, first_index=table.first_index)
+        return cls(options, header, roles, features, categorical, Schema(dict.fromkeys(categorical, "category")))
+
+    @property
+    def hints(self) -> Hints:
+        """What a format's reader must know: in a category, 007 is not 7, and 1,234 is as in the other chunks."""
+        hints, schema = hints_for(self.options), self.schema
+        labels = {folded(name) for name, kind in schema.kinds.items() if kind == "category"}
+        return replace(hints, text=hints.text | labels, decimal=schema.decimal, date_order=schema.date_order)
+
+    @property
+    def imputes(self) -> bool:
+        """Whether a row may have a missing feature."""
+        return self.options.missing in (None, "impute")
+
+    def rows(self, table: Table, whole_file: bool) -> Rows:
+        """Interpret a chunk."""
+        options, schema, notation = self.options, self.schema, Notation(table, self.options, self.hints)
+        if whole_file:
+            refuse_totals(table, notation, self.roles.get("target"))
+        target, weights = self.roles.get("target", options.y), self.roles.get("weight_column", options.weights)
+        found = targets(table, notation, target, weights, drop_unweighted=options.missing == "drop")
+        values: dict[str, NDArray[Any] | Category] = {"y": found.y}
+        if not len(found.y):
+            return Rows(found.table, notation, interpret(found.table, {}, notation), values, found.omitted)
+        kinds = {name: schema.kinds.get(name) for name in self.features if name not in schema.crowded}
+        rows = Rows(found.table, notation, interpret(found.table, kinds, notation), values, found.omitted)
+        if found.weights is not None:
+            values["weights"] = found.weights
+        if options.fold_ids is not None:
+            check_length(table, len(options.fold_ids), "fold_ids")
+            values["fold_ids"] = np.array(options.fold_ids)[found.kept]
+        for option, name in self.roles.items():
+            if ROLES[option].values not in values:
+                _read_role(rows, option, name)
+        return rows if self.unused is None else self.complete(rows, self.unused)
+
+    def complete(self, rows: Rows, unused: Collection[str]) -> Rows:
+        """Leave out the rows with a gap that cannot be filled, or refuse them, as the option `missing` says."""
+        features = {} if self.imputes else rows.cells.missing()
+        gaps = rows.gaps | {name: found for name, found in features.items() if name not in unused}
+        if not gaps:
+            return rows
+        if self.options.missing != "drop":
+            name, found = next(iter(gaps.items()))
+            advice = "fill it in, or set missing=drop to drop such rows"
+            raise TableError(f"{rows.table.place(found[0], name)}: the value is missing; {advice}")
+        complete = np.ones(rows.n_rows, np.bool_)
+        complete[np.concatenate(list(gaps.values()))] = False
+        return rows.keep(complete)
+
+
+def _read_role(rows: Rows, option: str, name: str) -> None:
+    """Add a column of offsets, folds, groups or times to `rows`."""
+    role = ROLES[option]
+    rows.values[role.values] = column = single(rows.table, name, role.kind, rows.notation)
+    if isinstance(column, Category) and role.kind is None:
+        cells = listed([level for level in column.levels if level is not None])
+        raise TableError(f"{option}: {quoted(name)} must hold numbers or dates, not {cells}")
+    if (missing := column.missing() if isinstance(column, Category) else np.isnan(column)).any():
+        rows.gaps[name] = np.flatnonzero(missing)

@@ -1,0 +1,164 @@
+"""What only all the training rows together show: which columns can be features, and which rows are left out.
+
+Each chunk is surveyed alone, and the surveys merge. A table in memory is the case of one chunk.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from service.data.columns.rows import Interpreter, Rows, Schema, hints_for
+from service.data.columns.summary import Distinct, Summary, summarise
+from service.data.columns.targets import omitted_rows
+from service.data.formats.reading import Data, read
+from service.errors import TableError, counted, listed
+from service.limits import Allowance
+from service.options import ColumnOptions
+from solver.arrays import Floats
+from solver.results import Notice
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What some rows hold."""
+
+    schema: Schema  # as these rows show it
+    summary: Summary | None = None  # None if there are no rows
+    omitted: Counter[str] = field(default_factory=Counter)  # the rows left out, by cause
+    gaps: Counter[str] = field(default_factory=Counter)  # the missing cells of each role's column
+    warnings: dict[str, Notice] = field(default_factory=dict)  # the format's first of each code
+    # What stands in for the rows, where they cannot be kept.
+    crowded: dict[str, Distinct] = field(default_factory=dict)
+    fold_values: Distinct | None = None  # of the fold, group or time column
+    condensed: dict[str, Floats] = field(default_factory=dict)  # by file, for finding a row of totals
+
+    @classmethod
+    def of(cls, rows: Rows, schema: Schema) -> "Survey":
+        """Survey one chunk, which was interpreted under `schema`."""
+        return cls(
+            schema=schema.updated(rows),
+            summary=summarise(rows.cells, rows.numbers("weights")) if rows.n_rows else None,
+            omitted=rows.omitted + Counter(empty=rows.table.n_empty),
+            gaps=Counter({name: len(found) for name, found in rows.gaps.items()}),
+            warnings={notice.code: notice for notice in rows.table.warnings},
+        )
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.summary.n_rows if self.summary else 0
+
+    def merge(self, later: "Survey") -> "Survey":
+        """The survey of both sets of rows, which must agree on their schema."""
+        omitted, warnings = self.omitted + later.omitted, self.warnings | later.warnings | self.warnings
+        if self.omitted["empty"] and later.omitted["empty"]:
+            warnings["empty_rows"] = Notice("empty_rows", f"Skipped empty rows among the data ({omitted['empty']:,}).")
+        return Survey(
+            schema=self.schema,
+            summary=_either(self.summary, later.summary, Summary.merge),
+            omitted=omitted,
+            gaps=self.gaps + later.gaps,
+            warnings=warnings,
+            crowded=_by_key(self.crowded, later.crowded, Distinct.merge),
+            fold_values=_either(self.fold_values, later.fold_values, Distinct.merge),
+            condensed=_by_key(self.condensed, later.condensed, lambda *both: np.concatenate(both)),
+        )
+
+
+class Chunks(ABC):
+    """Training rows that can be gone through again."""
+
+    interpreter: Interpreter
+
+    @abstractmethod
+    def survey(self) -> Survey:
+        """Go through the rows."""
+
+    def require_complete(self, unused: frozenset[str]) -> None:
+        """From now on, leave out or refuse the rows with gaps that cannot be filled."""
+        self.interpreter = replace(self.interpreter, unused=unused)
+
+
+class OneChunk(Chunks):
+    """A table in memory. It is read and interpreted once, and its rows are kept."""
+
+    def __init__(self, data: Data, options: ColumnOptions, allowance: Allowance) -> None:
+        table = read(data, options, hints_for(options), allowance)
+        self.interpreter = Interpreter.of(table, options)
+        self.rows = self.interpreter.rows(table, whole_file=True)
+
+    def survey(self) -> Survey:
+        return Survey.of(self.rows, self.interpreter.schema)
+
+    def require_complete(self, unused: frozenset[str]) -> None:
+        self.rows = self.interpreter.complete(self.rows, unused)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What is known of the rows to fit."""
+
+    schema: Schema
+    summary: Summary
+    unused: frozenset[str]  # the features that cannot be used
+    fold_values: Distinct | None
+    warnings: list[Notice]
+
+
+def survey_columns(chunks: Chunks) -> Findings:
+    """Survey the rows; and once more, if some must be left out for their gaps."""
+    survey, interpreter = chunks.survey(), chunks.interpreter
+    warnings = [
+        *survey.warnings.values(),
+        *omitted_rows(interpreter.roles.get("target"), survey.n_rows, survey.omitted),
+    ]
+    summary = _summary(survey)
+    identifiers = {name: len(summary.levels[name].rows) for name in summary.identifiers(interpreter.categorical)}
+    identifiers |= {name: values.estimate() for name, values in sorted(survey.crowded.items())}
+    lead = "These columns were left out as identifiers; name one in `categorical` to keep it (distinct values)"
+    warnings += about_columns("identifier", lead, identifiers)
+    warnings += about_columns("empty_column", "These columns have no values and were left out", summary.empty())
+    unused = frozenset([*identifiers, *summary.empty()])
+
+    features = {} if interpreter.imputes else summary.missing()
+    if gaps := dict(survey.gaps) | {name: count for name, count in features.items() if name not in unused}:
+        chunks.require_complete(unused)
+        survey = chunks.survey()
+        warnings += _incomplete(gaps, summary.n_rows, survey.n_rows)
+        summary = _summary(survey)
+    return Findings(survey.schema, summary, unused, survey.fold_values, warnings)
+
+
+def about_columns(code: str, lead: str, columns: Sequence[str] | Mapping[str, int]) -> list[Notice]:
+    """A warning that lists some columns, with any counts; none if there are none. It is short however many they are."""
+    counts = list(columns.values()) if isinstance(columns, Mapping) else None
+    return [Notice(code, f"{lead}: {listed(list(columns), counts)}.")] if columns else []
+
+
+def _summary(survey: Survey) -> Summary:
+    assert survey.summary is not None
+    return survey.summary.with_level_names()
+
+
+def _incomplete(gaps: Mapping[str, int], n_rows: int, n_complete: int) -> list[Notice]:
+    """The warning about the rows dropped for their gaps, which are counted by column; a refusal if none is left."""
+    gaps = dict(sorted(gaps.items(), key=lambda gap: (-gap[1], gap[0])))
+    if not n_complete:
+        columns = listed(list(gaps), list(gaps.values()))
+        raise TableError(f"missing=drop leaves no row; the columns with missing cells are {columns}")
+    lead = f"Left out {counted(n_rows - n_complete, 'row')} with missing values, in these columns (cells)"
+    return about_columns("dropped_rows", lead, gaps)
+
+
+def _either(first: Part | None, second: Part | None, merge: Callable[[Part, Part], Part]) -> Part | None:
+    return second if first is None else first if second is None else merge(first, second)
+
+
+def _by_key(first: dict[str, Part], second: dict[str, Part], merge: Callable[[Part, Part], Part]) -> dict[str, Part]:
+    return first | second | {key: merge(first[key], second[key]) for key in first.keys() & second.keys()}

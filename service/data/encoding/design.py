@@ -1,0 +1,201 @@
+"""The design matrix: interpreted columns laid out as a model's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from service.data.columns.categories import Category, loose
+from service.data.columns.cells import Cells
+from service.data.encoding.inputs import CategoryColumn, Inputs, first_indicator
+from service.data.spelling import TRUTH
+from service.data.table import submatrix, writable
+from service.limits import BYTES_PER_LABEL, Allowance
+from service.options import Kind
+from solver.arrays import Floats, Indices
+from solver.results import Notice
+
+NO_FEATURE = -1  # a known level without an indicator in this design
+UNSEEN = -2
+
+# Indicators are stored sparsely once a dense matrix would be large and at least this many times the table.
+SPARSE_GROWTH = 8
+_SMALL_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """Where one category's levels go."""
+
+    position_of: dict[str | None, int]  # by level: a column of the design, or NO_FEATURE
+    positions: Indices
+    means: Floats  # by position
+
+    def position(self, level: str | None) -> int:
+        """Where a level goes. One that is not spelled as in training may still match loosely."""
+        known = self.position_of
+        if level in known or level is None:
+            return known.get(level, UNSEEN)
+        if level.lower() in TRUTH and level.lower() in known:
+            return known[level.lower()]
+        return self._loose.get(loose(level), UNSEEN)
+
+    @cached_property
+    def _loose(self) -> dict[str | float, int]:
+        positions: dict[str | float, int] = {}
+        for level, position in self.position_of.items():
+            if level is not None:
+                key = loose(level)
+                positions[key] = UNSEEN if key in positions else position
+        return positions
+
+
+@dataclass(frozen=True, eq=False)
+class Unseen:
+    """Rows whose level training never met. They are zeros in the matrix, and count as `indicators.means`."""
+
+    name: str
+    levels: list[str | None]
+    rows: Indices
+    indicators: Indicators
+
+
+@dataclass(eq=False)
+class Design:
+    """Encoded rows. The matrix is reached through `dot`, which keeps unseen levels from filling a sparse one."""
+
+    matrix: Floats | sparse.csc_array
+    offset: Floats | None = None
+    unseen: Sequence[Unseen] = ()
+    warnings: Sequence[Notice] = ()
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(self.matrix.shape[0])
+
+    def dot(self, coefficients: Floats) -> Floats:
+        """X @ coefficients + offset, for dense coefficients shaped (features,) or (features, models)."""
+        products: Floats = self.matrix @ coefficients
+        for column in self.unseen:
+            products[column.rows] += column.indicators.means @ coefficients[column.indicators.positions]
+        if self.offset is not None:
+            products += self.offset if products.ndim == 1 else self.offset[:, None]
+        return products
+
+
+class Plan:
+    """Which raw columns give which columns of the design matrix."""
+
+    def __init__(self, inputs: Inputs, features: ArrayLike | None = None) -> None:
+        """`features` are ascending indices into the feature names; None means all."""
+        n_features = len(inputs.feature_names)
+        chosen = np.arange(n_features) if features is None else np.asarray(features, dtype=np.int64)
+        self.width = len(chosen)
+        placed = np.full(n_features, NO_FEATURE)
+        placed[chosen] = np.arange(self.width)
+        position_of: list[int] = placed.tolist()
+
+        self.kinds: dict[str, Kind] = {}  # the columns that are needed
+        self.numbers: dict[str, int] = {}  # number and date columns, with their positions
+        self.indicators: dict[str, Indicators] = {}
+        means, feature = [], 0
+        for column in inputs.columns:
+            if column["kind"] == "category":
+                count = len(column["levels"]) - first_indicator(column)
+                self._add_category(column, placed[feature : feature + count])
+                feature += count
+            elif column["kind"] != "unused":
+                if position_of[feature] != NO_FEATURE:
+                    self.kinds[column["name"]] = column["kind"]
+                    self.numbers[column["name"]] = position_of[feature]
+                    means.append(column["mean"])
+                feature += 1
+        self.means = np.array(means, dtype=np.float64)  # in the order of `numbers`
+
+    def _add_category(self, column: CategoryColumn, positions: Indices) -> None:
+        if positions.max() == NO_FEATURE:
+            return
+        by_level = np.concatenate([np.full(first_indicator(column), NO_FEATURE), positions])
+        used = by_level != NO_FEATURE
+        self.kinds[column["name"]] = "category"
+        self.indicators[column["name"]] = Indicators(
+            dict(zip(column["levels"], by_level.tolist(), strict=True)), by_level[used], np.array(column["means"])[used]
+        )
+
+    def matrix(self, cells: Cells, allowance: Allowance) -> tuple[Floats | sparse.csc_array, list[Unseen]]:
+        """The design matrix, which may take over the memory of `cells`."""
+        n_rows = cells.numbers.shape[0]
+        dense = isinstance(cells.numbers, np.ndarray)
+        stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.size)
+        if dense and self.indicators:
+            dense = n_rows * self.width <= min(max(_SMALL_CELLS, SPARSE_GROWTH * stored), allowance.limits.max_cells)
+        allowance.check_shape(n_rows, self.width, None if dense else stored, "the encoded table")
+        allowance.memory.grow_by(BYTES_PER_LABEL * n_rows * len(self.indicators))
+        numbers = self._imputed(cells)
+        if not self.indicators:
+            if not dense:
+                return sparse.csc_array(numbers), []
+            return (numbers if numbers.flags.c_contiguous or numbers.flags.f_contiguous else numbers.copy()), []
+        ones, unseen = self._ones(cells.categories)
+        return (self._dense(numbers, ones) if dense else self._sparse(numbers, ones)), unseen
+
+    def _imputed(self, cells: Cells) -> Floats | sparse.csr_array:
+        """The planned number columns, with the training mean in their gaps."""
+        numbers, gaps = cells.numbers, cells.gaps
+        if len(cells.names) > len(self.numbers):
+            planned = [column for column, name in enumerate(cells.names) if name in self.numbers]
+            numbers, gaps = submatrix(numbers, None, planned), np.flatnonzero(np.isin(planned, gaps))
+        if not gaps.size:
+            return numbers
+        numbers = writable(numbers)
+        if isinstance(numbers, np.ndarray):
+            for gap in gaps:
+                np.copyto(numbers[:, gap], self.means[gap], where=np.isnan(numbers[:, gap]))
+        else:
+            absent = np.isnan(numbers.data)
+            numbers.data[absent] = self.means[numbers.indices[absent]]
+        return numbers
+
+    def _ones(self, categories: dict[str, Category]) -> tuple[list[tuple[Indices, Indices]], list[Unseen]]:
+        """The rows and columns of each category's ones."""
+        ones, unseen = [], []
+        for name, indicators in self.indicators.items():
+            category = categories[name]
+            by_level = np.array(list(map(indicators.position, category.levels)), np.int64)
+            by_row = by_level[category.codes]
+            rows = np.flatnonzero(by_row >= 0)
+            ones.append((rows, by_row[rows]))
+            if (rows := np.flatnonzero(by_row == UNSEEN)).size:
+                levels = [category.levels[level] for level in np.flatnonzero(by_level == UNSEEN)]
+                unseen.append(Unseen(name, levels, rows, indicators))
+        return ones, unseen
+
+    def _dense(self, numbers: Floats, ones: list[tuple[Indices, Indices]]) -> Floats:
+        matrix = np.zeros((len(numbers), self.width), order="F")
+        matrix[:, list(self.numbers.values())] = numbers
+        for rows, columns in ones:
+            matrix[rows, columns] = 1.0
+        return matrix
+
+    def _sparse(self, numbers: Floats | sparse.csr_array, ones: list[tuple[Indices, Indices]]) -> sparse.csc_array:
+        rows, columns = (np.concatenate(part, dtype=np.int32) for part in zip(*ones, strict=True))
+        shape = (numbers.shape[0], self.width)
+        packed = _by_columns(numbers)
+        counts = np.zeros(self.width + 1, packed.indptr.dtype)
+        counts[1:][list(self.numbers.values())] = np.diff(packed.indptr)
+        spread = sparse.csc_array((packed.data, packed.indices, counts.cumsum(dtype=counts.dtype)), shape)
+        return spread + sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _by_columns(numbers: Floats | sparse.csr_array) -> sparse.csc_array:
+    """Dense columns are stored whole, since SciPy's search for their zeros takes several times their memory."""
+    if not isinstance(numbers, np.ndarray):
+        return sparse.csc_array(numbers)
+    n_rows, width = numbers.shape
+    index_type = np.int32 if numbers.size < 2**31 else np.int64
+    rows, starts = np.arange(n_rows, dtype=index_type), np.arange(width + 1, dtype=index_type) * n_rows
+    return sparse.csc_array((numbers.ravel(order="F"), np.tile(rows, width), starts), numbers.shape)

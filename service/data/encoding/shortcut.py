@@ -1,0 +1,81 @@
+"""Encoding a few JSON rows that need no interpretation, in microseconds.
+
+It takes only numbers, nulls, known levels and ISO dates, under exact names. For anything else it gives None, and the
+general path reads the rows, or says what is wrong with them.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from service.data.columns.dates import iso_days
+from service.data.columns.notation import Missing
+from service.data.encoding.design import NO_FEATURE, UNSEEN, Design, Plan
+from service.data.encoding.learning import imputed
+from service.data.spelling import label
+from service.data.table import tidy
+
+_MOST_CELLS = 20_000  # past this, whole columns at a time are faster
+_UNEXPECTED = (LookupError, TypeError, AttributeError, OverflowError)  # from a column, a level or a type
+
+
+class Shortcut:
+    """Encodes row by row, with the offset, if there is one, as a last feature."""
+
+    def __init__(self, plan: Plan, offset: str | None, unnamed: Sequence[str], missing: Missing) -> None:
+        """`unnamed` are the columns of rows that come without names."""
+        self._plan, self._has_offset = plan, offset is not None
+        self._width = plan.width + self._has_offset
+        places = plan.numbers | ({} if offset is None else {offset: plan.width})
+        self._numbers = [(name, at, plan.kinds.get(name) == "date") for name, at in places.items()]
+        self._means = dict(zip(plan.numbers, plan.means.tolist(), strict=True))
+        self._by_name = {name: name for name in (*places, *plan.indicators)}
+        self._by_position = {name: slot for slot, name in enumerate(unnamed)}
+        self._missing_numbers, self._missing_text = frozenset(missing.numbers), frozenset(missing.text)
+
+    def design(self, rows: list[Any], columns: Sequence[str] | None) -> Design | None:
+        """None unless the rows are few, and every cell is plain."""
+        if not 0 < len(rows) * max(self._width, 1) <= _MOST_CELLS or (keys := self._keys(rows, columns)) is None:
+            return None
+        gaps: dict[str, int] = {}
+        try:
+            matrix = np.array([self._features(row, keys, gaps) for row in rows], np.float64)
+        except _UNEXPECTED:
+            return None
+        warnings = imputed({name: gaps[name] for name in self._means if name in gaps}) if gaps else []
+        return (
+            Design(matrix[:, :-1], matrix[:, -1], (), warnings)
+            if self._has_offset
+            else Design(matrix, None, (), warnings)
+        )
+
+    def _keys(self, rows: list[Any], columns: Sequence[str] | None) -> Mapping[str, Any] | None:
+        """Where each column is in a row; None unless the rows are all alike."""
+        if columns is None and all(type(row) is dict and row for row in rows):
+            return self._by_name
+        slots = self._by_position if columns is None else {name: slot for slot, name in enumerate(columns)}
+        distinct = columns is None or len(slots) == len(columns)
+        return slots if distinct and all(type(row) is list and len(row) == len(slots) > 0 for row in rows) else None
+
+    def _features(self, row: Any, keys: Mapping[str, Any], gaps: dict[str, int]) -> list[float]:
+        """Missing numbers are counted in `gaps`."""
+        features = [0.0] * self._width
+        for name, at, is_date in self._numbers:
+            cell = row[keys[name]]
+            if cell is None:
+                features[at], gaps[name] = self._means[name], gaps.get(name, 0) + 1
+                continue
+            value = iso_days(cell) if is_date and cell not in self._missing_text else cell
+            if value is None or not isfinite(value) or value in self._missing_numbers:
+                raise LookupError
+            features[at] = value
+        for name, indicators in self._plan.indicators.items():
+            cell = row[keys[name]]
+            level = cell if cell is None else tidy(str(cell)) if type(cell) in (str, bool) else label(cell)
+            if (at := indicators.position(None if level in self._missing_text else level)) == UNSEEN:
+                raise LookupError
+            if at != NO_FEATURE:
+                features[at] = 1.0
+        return features

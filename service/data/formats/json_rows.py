@@ -1,0 +1,127 @@
+"""Reading rows of JSON values. They are first packed into an array, so that no Python object is kept for a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from service.data.formats.naming import with_names
+from service.data.spelling import label
+from service.data.table import Hints, Table, default_names
+from service.errors import TableError, quoted
+from service.limits import Allowance
+from solver.arrays import Floats
+
+EXACT = 2.0**53  # past this a float loses an integer's last digits, which matter if it is a label
+_NUMBERS = {int, float, type(None)}
+_TEXT = {str, type(None)}
+_CELLS = _NUMBERS | {str, bool}
+
+
+@dataclass(eq=False)
+class Matrix:
+    """Rows of one width, in which NaN is null. `names` are their keys if they were objects."""
+
+    values: Floats
+    names: tuple[str, ...] | None = None
+    # By position, the cells of the columns that floats cannot hold. These columns are NaN in `values`.
+    others: dict[int, list[Any]] = field(default_factory=dict)
+
+    def cells(self, column: int) -> list[Any]:
+        """One column as JSON values."""
+        if column in self.others:
+            return self.others[column]
+        numbers = self.values[:, column]
+        return list(np.where(np.isnan(numbers), np.array(None), numbers))
+
+
+def read(rows: list[Any] | Matrix, columns: Sequence[str] | None, hints: Hints, allowance: Allowance) -> Table:
+    """Check the rows' shape, and sort their cells into numbers and text. A given `Matrix` is never changed."""
+    matrix = rows if isinstance(rows, Matrix) else _checked(rows, allowance)
+    if matrix.names is not None and columns is not None:
+        raise TableError("`columns` names the values of arrays; leave it out when the rows of X are objects")
+    check_shape(*matrix.values.shape, allowance=allowance)
+    names, numbers = matrix.names or columns, matrix.values
+    if matrix is rows:
+        numbers = numbers.copy() if matrix.others else numbers.view()
+        numbers.flags.writeable = bool(matrix.others)
+    table = Table(numbers)
+    labels = hints.text_slots(names or default_names(numbers.shape[1])) if matrix.others else set()
+    for slot, cells in matrix.others.items():
+        _store(table, slot, cells, slot in labels)
+    return with_names(table, names)
+
+
+def pack(rows: list[Any]) -> Matrix | None:
+    """None unless the rows are arrays of one length, or objects with the same keys."""
+    kinds = set(map(type, rows))
+    if kinds == {dict} and len(keys := set(map(tuple, rows))) == 1 and rows[0]:
+        return _of_cells(list(chain.from_iterable(map(dict.values, rows))), len(rows[0]), keys.pop())
+    if kinds == {list} and len(set(map(len, rows))) == 1 and rows[0]:
+        return _of_cells(list(chain.from_iterable(rows)), len(rows[0]), None)
+    return None
+
+
+def check_shape(n_rows: int, width: int, *, allowance: Allowance, stored: int | None = None) -> None:
+    """Refuse an X that is empty, or past the limits."""
+    if not n_rows or not width:
+        raise TableError(f"X is empty: it has no {'columns' if n_rows else 'rows'}")
+    allowance.check_shape(n_rows, width, stored, "X")
+
+
+def _checked(rows: list[Any], allowance: Allowance) -> Matrix:
+    """As `pack`, but an object may lack some keys, and whatever else is irregular is refused."""
+    shape = dict if rows and isinstance(rows[0], dict) else list
+    if (at := next((at for at, row in enumerate(rows) if not isinstance(row, shape)), None)) is not None:
+        raise TableError(f"X, row {at + 1}: every row must be an array, or every row an object; not {quoted(rows[at])}")
+    if shape is dict:
+        names = tuple(dict.fromkeys(chain.from_iterable(rows)))
+        check_shape(len(rows), len(names), allowance=allowance)
+        return _of_cells([row.get(name) for row in rows for name in names], len(names), tuple(map(str, names)))
+    width = len(rows[0]) if rows else 0
+    if (at := next((at for at, row in enumerate(rows) if len(row) != width), None)) is not None:
+        raise TableError(f"X, row {at + 1} has {len(rows[at]):,} values, but row 1 has {width:,}")
+    check_shape(len(rows), width, allowance=allowance)
+    return _of_cells(list(chain.from_iterable(rows)), width, None)
+
+
+def _of_cells(cells: list[Any], width: int, names: tuple[str, ...] | None) -> Matrix:
+    """From the cells of one row after another, which are overwritten."""
+    others = {}
+    if not _NUMBERS.issuperset(map(type, cells)):
+        for column in range(width):
+            if not _NUMBERS.issuperset(map(type, own := cells[column::width])):
+                others[column], cells[column::width] = _shared(own), [None] * len(own)
+    values = np.fromiter(cells, np.float64, len(cells)).reshape(-1, width)
+    for column in np.flatnonzero((np.abs(values) >= EXACT).any(axis=0)).tolist():
+        others[column], values[:, column] = cells[column::width], np.nan
+    return Matrix(values, names, others)
+
+
+def _shared(cells: list[Any]) -> list[Any]:
+    """The same cells, with one object for each distinct text."""
+    seen: dict[Any, Any] = {}
+    return list(map(seen.setdefault, cells, cells)) if _TEXT.issuperset(map(type, cells)) else cells
+
+
+def _store(table: Table, slot: int, cells: Sequence[Any], as_labels: bool) -> None:
+    types = set(map(type, cells))
+    if not types <= _CELLS:
+        row = next(at for at, cell in enumerate(cells) if type(cell) not in _CELLS)
+        table.faults[slot] = f"holds {quoted(cells[row])} in row {row + 1}; a cell is a number, string, boolean or null"
+    elif types <= _NUMBERS and not as_labels:
+        table.numbers[:, slot] = cells
+    elif types <= _TEXT:
+        table.texts[slot] = pl.Series(cells, dtype=pl.String)
+    else:
+        table.texts[slot] = pl.Series([_text(cell, as_labels) for cell in cells], dtype=pl.String)
+        table.numbers[:, slot] = [cell if type(cell) in _NUMBERS else None for cell in cells]
+
+
+def _text(cell: str | float | None, as_label: bool) -> str | None:
+    if isinstance(cell, str | bool):
+        return str(cell)
+    return label(cell) if as_label and cell is not None else None

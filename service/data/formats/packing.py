@@ -1,0 +1,93 @@
+"""From an upload's bytes to its content, and from text in any encoding to UTF-8."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+
+import charset_normalizer
+
+from service.errors import TableError, quoted
+from service.limits import Allowance
+from solver.results import Notice
+
+_CHUNK = 1 << 20
+_KEPT_UNMEASURED = 64 * _CHUNK
+# In order of preference: short texts read equally well in several code pages.
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk", "utf_16_le", "utf_16_be"]
+_NOT_TEXT = "file holds NUL or other bytes that are not text, and is not xlsx, Parquet or Arrow; check its `encoding`"
+_CONTROL = re.compile(rb"[\x00-\x08]")
+_LONE_RETURN = re.compile(rb"\r[^\n]")
+
+
+def gunzipped(content: bytes, allowance: Allowance) -> bytes:
+    """Undo gzip, if it was used. A large file is measured first, keeping none of it."""
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.open(io.BytesIO(content)) as stream:
+            start = stream.read(min(_KEPT_UNMEASURED, allowance.limits.max_decompressed_bytes))
+            size = len(start)
+            while chunk := stream.read(_CHUNK):
+                size += len(chunk)
+                allowance.check_bytes(size)
+            if size == len(start):
+                return start
+            stream.seek(0)
+            return stream.read(size)
+    except (OSError, EOFError, zlib.error):
+        raise TableError("file is a damaged or cut-short gzip file") from None
+
+
+def utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
+    """Text as Polars reads it: UTF-8, with no byte-order mark, and lines that end in a line feed."""
+    warnings = []
+    if encoding is None and not _is_utf8(content):
+        encoding = _guess(content)
+        if not encoding.startswith("utf"):
+            message = f"The file is not UTF-8 and was read as {encoding}; set `encoding` if any name looks wrong."
+            warnings.append(Notice("encoding", message))
+    text = (content if encoding is None else _recoded(content, encoding)).removeprefix(codecs.BOM_UTF8)
+    if _CONTROL.search(text, 0, 4096):
+        raise TableError(_NOT_TEXT)
+    if b"\n" not in text or _LONE_RETURN.search(text, 0, 4096):
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text.removesuffix(b"\x1a"), warnings
+
+
+def _is_utf8(content: bytes) -> bool:
+    """Such a file needs no decoding, and so no second copy in memory."""
+    if b"\0" in content[:4096]:
+        return False
+    if content.isascii():
+        return True
+    try:
+        for _ in codecs.iterdecode((content[at : at + _CHUNK] for at in range(0, len(content), _CHUNK)), "utf-8"):
+            pass
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _guess(content: bytes) -> str:
+    end = content.find(b"\n", _CHUNK)
+    sample = content if end < 0 else content[: end - end % 4 if b"\0" in content[:4096] else end]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False)
+    found = [(match.chaos, _ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset]
+    if not found:
+        raise TableError(_NOT_TEXT)
+    return _ENCODINGS[min(found)[1]]
+
+
+def _recoded(content: bytes, encoding: str) -> bytes:
+    try:
+        # These two are for host names, and take time quadratic in the text.
+        if codecs.lookup(encoding).name in ("punycode", "idna"):
+            raise LookupError
+        return content.decode(encoding).encode()
+    except UnicodeError as error:
+        where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
+        raise TableError(f"file is not valid {quoted(encoding)}{where}; set `encoding` to the file's own") from None
+    except (LookupError, ValueError):
+        raise TableError(f"encoding: {quoted(encoding)} is not a known text encoding") from None

@@ -1,0 +1,96 @@
+"""Filling in the report's template, and what its script works from: the slider's stops and the table's rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from service.errors import counted
+from service.model import Model
+from service.model.report import assets, chart, wording
+from service.model.report.view import PathView
+from solver.arrays import Floats
+
+_MOST_WARNINGS = 50  # far more than a fit gives; an imported model may have any number
+_WARNING_LENGTH = 1500
+_NAME_LENGTH = 300
+_MOST_BARS = 20
+_MOST_STAND_INS = 8
+_TABLE_BYTES = 2_200_000  # keeps the whole file under 3 MB
+
+_environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_environment.filters |= {"number": wording.number, "counted": counted, "shortened": wording.shortened}
+_template = _environment.from_string(assets.text("report.html"))
+
+
+def render(model: Model) -> str:
+    """The report of a model."""
+    view = PathView.of(model)
+    sizes = chart.SIZES if len(view.lambdas) > 1 else ()
+    slider, rows = _slider(view), _table(model)
+    return _template.render(
+        model=model,
+        view=view,
+        method=wording.method(model),
+        headline=wording.headline(model),
+        warnings=[wording.shortened(note.message, _WARNING_LENGTH) for note in model.warnings[:_MOST_WARNINGS]],
+        charts=[(size.name, size.axis_width(view), Markup(chart.draw(view, size))) for size in sizes],
+        n_bars=len(slider["bars"]),
+        n_rows=len(rows),
+        data=Markup(_embedded({"slider": slider, "rows": rows, "intercept": model.intercept}).decode()),
+        policy=assets.policy(),
+        style=Markup(assets.text("base.css", "report.css")),
+        script=Markup(assets.script()),
+    )
+
+
+def _embedded(value: object) -> bytes:
+    """JSON that no name can break out of, inside a `<script>` element."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"<", rb"\u003c")
+
+
+def _slider(view: PathView) -> dict[str, Any]:
+    """The model at each stop, as far as the bars show it."""
+    bars = zip(view.names[:_MOST_BARS], view.lines, strict=False)
+    return {
+        "own": view.own,
+        "marks": view.marks,
+        "lambdas": _rounded(view.lambdas),
+        "shares": _rounded(view.shares),
+        "counts": view.counts.tolist(),
+        "r2": _rounded(view.r2),
+        "mse": None if view.mse is None else _rounded(view.mse),
+        "colours": chart.COLOURS,
+        "bars": [{"name": wording.shortened(name, _NAME_LENGTH), "values": _rounded(line)} for name, line in bars],
+    }
+
+
+def _table(model: Model) -> list[orjson.Fragment]:
+    """The selected features, largest first, for as long as the file has room."""
+    rows, room = [], _TABLE_BYTES
+    for row in map(_embedded, _rows(model)):
+        if (room := room - len(row) - 1) < 0:
+            break
+        rows.append(orjson.Fragment(row))
+    return rows
+
+
+def _rows(model: Model) -> Iterator[list[Any]]:
+    """Name, coefficient, standardised, share of folds, λ at entry, some stand-ins, and the number of the others."""
+    standardized = model.standardized_coefficients
+    for name in sorted(standardized, key=lambda name: -abs(standardized[name])):
+        trust = model.selection.get(name)
+        stand_ins = trust.stand_ins if trust else []
+        figures = (standardized[name], *((trust.fold_share, trust.entered_at) if trust else (None, None)))
+        named = stand_ins[:_MOST_STAND_INS]
+        yield [name, model.coefficients[name], *map(_round, figures), named, len(stand_ins) - len(named)]
+
+
+def _round(value: float | None) -> float | None:
+    return value and float(f"{value:.6g}")
+
+
+def _rounded(values: Floats) -> list[float | None]:
+    return list(map(_round, values.tolist()))

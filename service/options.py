@@ -1,0 +1,209 @@
+"""The options of fitting, predicting and scoring: the same in JSON, in a form and in the library.
+
+None means the default. The solver's own parameters are declared in `solver.options`, and taken from there.
+"""
+
+import re
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, create_model, model_validator
+
+import solver
+from service.errors import Invalid
+from service.validation import Numbers, NumbersOrNulls
+from solver.options import DECLARATIONS
+
+DecimalMark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+FirstIndex: TypeAlias = Literal[0, 1]
+Kind: TypeAlias = Literal["number", "date", "category"]
+
+_Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
+_Y = Field(default=None, description="The target, one per row; a row whose target is null is dropped.")
+
+
+@dataclass(frozen=True)
+class Role:
+    """Marks an option that names a column with a job of its own."""
+
+    values: str  # what the solver calls its values
+    kind: Kind | None  # how the column is read; None means as numbers or dates
+    listed: bool = False  # the values may come as a list instead, in an option of that name
+    is_feature: bool = False
+
+
+class ReadOptions(BaseModel):
+    """Settles what a table leaves ambiguous. None means detected."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    columns: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        default=None, description="The names of the columns of `X`; by default x0, x1, …"
+    )
+    header: bool | None = Field(
+        default=None, description="Whether the file has a row of names; false names the columns x0, x1, …"
+    )
+    delimiter: str | None = Field(
+        default=None, description="The character between cells, or `tab` or `space`. Detected by default."
+    )
+    decimal: DecimalMark | None = Field(
+        default=None, description="The decimal mark of numbers written as text. Detected by default."
+    )
+    encoding: str | None = Field(
+        default=None, description="The text file's encoding, such as `cp1252`. Detected by default."
+    )
+    date_order: DateOrder | None = Field(
+        default=None, description="The order of day, month and year in a date such as 03/04/2020. Detected by default."
+    )
+    sheet: str | None = Field(default=None, description="The name of the workbook's sheet. Detected by default.")
+    na_values: list[FiniteFloat | str] | None = Field(
+        default=None, description="Further spellings or numbers, such as -200, that mean missing, in the target too."
+    )
+
+
+class ColumnOptions(ReadOptions):
+    """Gives columns their roles in a fit. A name may differ from the table's in letter case."""
+
+    target: Annotated[str | None, Role("y", "number", listed=True)] = Field(
+        default=None, description="The column to predict."
+    )
+    exclude: list[str] | None = Field(default=None, description="Columns to ignore.")
+    categorical: list[str] | None = Field(
+        default=None, description="Columns to read as categories, whatever they look like."
+    )
+    missing: Literal["impute", "drop", "error"] | None = Field(
+        default=None,
+        description="What a missing feature value does: `impute` (the default) takes the training mean, or makes it "
+        "a level of its own; `drop` leaves its row out; `error` refuses the table.",
+    )
+    weight_column: Annotated[str | None, Role("weights", "number", listed=True)] = Field(
+        default=None, description="The column of row weights, each 0 or more."
+    )
+    offset_column: Annotated[str | None, Role("offset", "number")] = Field(
+        default=None, description="A column added to the prediction as it is. Predicting needs it too."
+    )
+    fold_column: Annotated[str | None, Role("fold_ids", "category", listed=True)] = Field(
+        default=None, description="The column that gives each row's fold; −1 is never tested."
+    )
+    group_column: Annotated[str | None, Role("groups", "category")] = Field(
+        default=None, description="Rows with the same value here stay in one fold."
+    )
+    time_column: Annotated[str | None, Role("times", None, is_feature=True)] = Field(
+        default=None,
+        description="A column of numbers or dates; folds train on the past and test on the future. It stays a "
+        "feature unless it is in `exclude`.",
+    )
+    y: NumbersOrNulls | None = _Y
+    weights: Numbers | None = Field(default=None, description="Each row's weight, 0 or more.")
+    fold_ids: _Labels | None = Field(
+        default=None, description="Each row's fold, in place of shuffled ones; −1 is never tested."
+    )
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """The roles for which a column is named, by option."""
+        return {option: role for option, role in ROLES.items() if getattr(self, option) is not None}
+
+    @property
+    def listed_roles(self) -> dict[str, Role]:
+        """The roles whose values come as a list, by the option that would name their column."""
+        return {
+            option: role for option, role in ROLES.items() if role.listed and getattr(self, role.values) is not None
+        }
+
+
+ROLES = {
+    option: role
+    for option, field in ColumnOptions.model_fields.items()
+    for role in field.metadata
+    if isinstance(role, Role)
+}
+_PARAMETERS = {
+    name: (declared.kind | None, Field(None, alias=name.removesuffix("_"), description=declared.description))
+    for name, declared in DECLARATIONS.items()
+    if declared.kind is not None
+}
+if TYPE_CHECKING:
+    _WithParameters = ColumnOptions
+else:
+    _WithParameters = create_model("WithParameters", __base__=ColumnOptions, **_PARAMETERS)
+
+
+class FitOptions(_WithParameters):
+    """Asks for a fit."""
+
+    penalty_factors: dict[str, float] | None = Field(
+        default=None, description="Name → factor on its penalty, 1 by default; 0 keeps a column in, unpenalised."
+    )
+    lower_bounds: dict[str, float] | None = Field(default=None, description="Name → least coefficient, 0 or less.")
+    upper_bounds: dict[str, float] | None = Field(default=None, description="Name → greatest coefficient, 0 or more.")
+    source: str | None = Field(
+        default=None,
+        max_length=4096,
+        description="In place of `X` or `file`: the path, glob or `s3://` URL of Parquet or CSV files to stream. "
+        "It must lie under `LASSO_SOURCE_ROOTS`.",
+    )
+
+    def for_solver(self, **arrays: Any) -> solver.Options:
+        """The solver's options, given the arrays that it takes in place of names."""
+        given = {name: value for name in _PARAMETERS if (value := getattr(self, name)) is not None}
+        return solver.Options(**given, **arrays)
+
+    def checked(self) -> solver.Options:
+        """Refuse what is out of range or contradictory, whatever the data holds. The result's arrays are empty."""
+        if both := [option for option in self.listed_roles if option in self.roles]:
+            raise Invalid(f"{ROLES[both[0]].values} cannot be combined with {both[0]}")
+        per_row = [role.values for role in (self.roles | self.listed_roles).values() if role.values != "y"]
+        per_feature = [option for option in PER_FEATURE if getattr(self, option) is not None]
+        return self.for_solver(**dict.fromkeys(per_row + per_feature, ()))
+
+    def in_own_terms(self, error: solver.InputError) -> Invalid:
+        """The solver's complaint, with each option named as the caller named it."""
+        message = str(error)
+        for option, role in self.roles.items():
+            message = re.sub(rf"(^|(?<=combined with )){role.values}\b", option, message)
+        return Invalid(message)
+
+
+# The options that give a number for some named features, and the number for the others.
+PER_FEATURE = {"penalty_factors": 1.0, "lower_bounds": -inf, "upper_bounds": inf}
+
+
+class PointOptions(ReadOptions):
+    """Applies a model, at one point of its path, to a table."""
+
+    lambda_: float | None = Field(
+        default=None,
+        alias="lambda",
+        description="A λ on the model's path, or between its points if the path is exact.",
+    )
+    select: Literal["min", "1se"] | None = Field(default=None, description="Use the λ that this rule chose.")
+
+    @model_validator(mode="after")
+    def _check_point(self) -> Self:
+        if self.lambda_ is not None and self.select is not None:
+            raise ValueError("lambda cannot be combined with select")
+        return self
+
+
+class PredictOptions(PointOptions):
+    """Asks for predictions."""
+
+    interval: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Also give prediction intervals of this coverage, at the model's own λ only.",
+    )
+
+
+class ScoreOptions(PointOptions):
+    """Asks how well a model predicts known targets."""
+
+    y: NumbersOrNulls | None = _Y
+    target: str | None = Field(default=None, description="The column that holds the target; by default the model's.")
+    weights: Numbers | None = Field(
+        default=None, description="Each row's weight; by default the model's weight column."
+    )

@@ -1,0 +1,1 @@
+"""The HTTP service: routes over `training` and `model`, and all that it takes to operate them."""

@@ -1,0 +1,105 @@
+"""Connections and transactions, the same for SQLite and PostgreSQL."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, exc
+
+from service.errors import Unavailable
+from service.server.store import postgres, schema, sqlite
+
+log = logging.getLogger(__name__)
+
+_SCHEMA_LOCK = 0x1A550
+
+
+class Database:
+    """A store's connections. A fault of the database or its disk is raised as `Unavailable`."""
+
+    def __init__(self, location: Path | str) -> None:
+        """Open an SQLite file or a PostgreSQL URL, creating the tables if they are missing."""
+        self.shared = isinstance(location, str)
+        self._engine = postgres.engine(location) if isinstance(location, str) else sqlite.engine(location)
+        self._disk = None if isinstance(location, str) else sqlite.Disk(location, self._engine)
+        # SQLite has one writer, and waits for its turn by sleeping; a lock hands over at once.
+        self._writer: AbstractContextManager[object] = nullcontext() if self.shared else threading.RLock()
+        clock = "date_part('epoch', clock_timestamp())" if self.shared else "(julianday('now') - 2440587.5) * 86400"
+        self.now: sa.ColumnElement[float] = sa.literal_column(f"({clock})", sa.Double())
+        self.free(self._create_tables)
+        version = int(self.remember("version", str(schema.VERSION)))
+        if version > schema.VERSION:
+            raise Unavailable(f"The store has version {version}, and this release reads up to {schema.VERSION}.")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection for queries."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            refused = postgres.lacks_privilege(error)
+            if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError) and not refused:
+                raise
+            log.error("The store failed: %s", cause)
+            if refused:
+                raise Unavailable(f"The store's role lacks a privilege: {cause}.") from error
+            raise Unavailable("The store is unreachable or full. Try again later.") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, committed durably when the block ends."""
+        guard = self._disk.leaving_room if self._disk else nullcontext
+        with self._writer, self.read() as connection, connection.begin(), guard(connection):
+            yield connection
+
+    def free(self, delete: Callable[[Connection], object]) -> None:
+        """Run a transaction that must succeed even on a full disk, and give back the space of what it deletes."""
+        with self._writer:
+            remedies = [self._disk.empty_log, self._disk.give_up_spare] if self._disk else []
+            while True:
+                try:
+                    with self.read() as connection, connection.begin():
+                        delete(connection)
+                    return self.scrub(deleted=True)
+                except Unavailable as error:
+                    if not remedies or not sqlite.lacks_space(error.__cause__):
+                        raise
+                    remedies.pop(0)()
+
+    def scrub(self, deleted: bool = False) -> None:
+        """Erase deleted rows from SQLite's files, if some have just been `deleted` or are left from before."""
+        if self._disk and (deleted or not self._disk.scrubbed):
+            with self._writer:
+                self._disk.scrub()
+
+    def ping(self) -> None:
+        """Raise `Unavailable` unless the store answers."""
+        with self.read() as connection:
+            connection.execute(sa.select(schema.properties.c.name).limit(1)).all()
+
+    def remember(self, name: str, value: str) -> str:
+        """The property kept under `name`, which becomes `value` if there is none yet."""
+        table = schema.properties
+        with self.write() as connection:
+            self._exclude_replicas(connection)
+            kept: str | None = connection.scalar(sa.select(table.c.value).where(table.c.name == name))
+            if kept is None:
+                connection.execute(table.insert().values(name=name, value=value))
+        return value if kept is None else kept
+
+    def close(self) -> None:
+        """Close every idle connection."""
+        self._engine.dispose()
+
+    def _create_tables(self, connection: Connection) -> None:
+        self._exclude_replicas(connection)
+        schema.metadata.create_all(connection)
+
+    def _exclude_replicas(self, connection: Connection) -> None:
+        if self.shared:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))

@@ -1,1 +1,0 @@
-"""What an operator sees: logs, metrics and the time each phase took."""

@@ -1,0 +1,117 @@
+"""From a table and the options of `/fit` to a `Model`. The library, the routes and jobs all come here."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array
+
+import solver
+from service.data.columns.categories import Category
+from service.data.columns.survey import OneChunk, survey_columns
+from service.data.encoding.design import Plan
+from service.data.encoding.inputs import Inputs
+from service.data.encoding.learning import learn_inputs, per_feature
+from service.data.formats.reading import Data, as_data
+from service.errors import Invalid
+from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
+from service.model import Model
+from service.options import ColumnOptions, FitOptions
+from service.validation import validate_arguments
+from solver.arrays import Floats
+from solver.folds import UNTESTED, untested
+
+_MOST_RATIOS = 100  # each is a whole fit
+_READER_BYTES = 24 << 20  # what the readers' allocators keep for themselves
+
+
+def train(data: Any = None, **options: Any) -> Model:
+    """Fit a model to a table: a path, a file's bytes, or a DataFrame. The options are those of `/fit`.
+
+    In place of `data`, `source` names files to stream. Bad data or options raise a `ValueError` that names the cause.
+    """
+    if isinstance(options.get("source"), os.PathLike):
+        options["source"] = os.fspath(options["source"])
+    checked = validate_arguments(FitOptions, options)
+    return fit_model(None if data is None else as_data(data), checked, Run())
+
+
+def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int = 0) -> Model:
+    """As `train`, for options that have been validated. `data_bytes` is the size of what the data was parsed from."""
+    parameters = check_fit(data, options, run)
+    run.lap("parse")
+    try:
+        if data is None:
+            from service.training.streamed import fit_source  # only now, as it is slow to import
+
+            fit, inputs, warnings = run.allowance.memory.giving_way(lambda: fit_source(options, run))
+        else:
+            fit, inputs, warnings = _fit_table(data, options, run, data_bytes)
+    except solver.InputError as error:
+        raise options.in_own_terms(error) from None
+    run.lap("solve")
+    return Model.of_fit(fit, inputs, parameters.chosen_by, warnings)
+
+
+def check_fit(data: Data | None, options: FitOptions, run: Run) -> solver.Options:
+    """Refuse what is wrong with a fit whatever its rows hold, and give its parameters."""
+    try:
+        parameters = options.checked()
+    except solver.InputError as error:
+        raise options.in_own_terms(error) from None
+    n_lambdas = (parameters.n_lambdas or 0) if parameters.lambdas is None else parameters.n_points
+    run.allowance.limits.check_counts(lambdas=n_lambdas, folds=parameters.cv_folds or 0)
+    if len(parameters.ratios) > _MOST_RATIOS:
+        raise Invalid(f"l1_ratios may list at most {_MOST_RATIOS} shares")
+    if options.source is not None:
+        from service.training.streamed import check_source
+
+        check_source(data, options, run)
+    elif data is None:
+        raise Invalid("there is no data: send X in JSON, or file in a multipart form")
+    return parameters
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The rows that count, encoded."""
+
+    X: Floats | csc_array
+    y: Floats
+    per_row: dict[str, NDArray[Any]]  # the solver's options that have a value for each row
+    inputs: Inputs
+    warnings: Sequence[solver.Notice]
+
+
+def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> TrainingSet:
+    """Read a table, learn its encoding and apply it."""
+    chunk = OneChunk(data, options, allowance)
+    inputs, warnings = learn_inputs(chunk.interpreter, survey_columns(chunk))
+    per_row = {role: _codes(role, values) for role, values in chunk.rows.values.items()}
+    return TrainingSet(Plan(inputs).matrix(chunk.rows.cells, allowance)[0], per_row.pop("y"), per_row, inputs, warnings)
+
+
+def _fit_table(
+    data: Data, options: FitOptions, run: Run, size: int
+) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
+    rows = training_set(data, options, run.allowance)
+    X, inputs = rows.X, rows.inputs
+    if "fold_ids" in rows.per_row:
+        run.allowance.limits.check_counts(folds=len(np.unique(rows.per_row["fold_ids"])))
+    asked = options.for_solver(**rows.per_row, **per_feature(inputs, options), feature_names=inputs.feature_names)
+    run.lap("read")
+    matrix = X.nbytes if isinstance(X, np.ndarray) else 16 * X.nnz
+    labels = len(rows.y) * inputs.n_categories
+    table = size + matrix + min(8 * size, _READER_BYTES) + BYTES_PER_LABEL * labels // 2  # what reading left behind
+    control = run.solving_beside(table + matrix + BYTES_PER_COLUMN * X.shape[1])
+    return run.allowance.memory.giving_way(lambda: solver.fit(X, rows.y, asked, control)), inputs, rows.warnings
+
+
+def _codes(role: str, values: NDArray[Any] | Category) -> NDArray[Any]:
+    """Folds and groups become numbers, in the order of their labels."""
+    if not isinstance(values, Category):
+        return values
+    return np.where(untested(values.levels)[values.codes] & (role == "fold_ids"), UNTESTED, values.ranks())

@@ -1,0 +1,83 @@
+"""Checking options and documents with Pydantic. Its verdicts become short messages that never echo the request."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
+from pydantic_core import core_schema
+
+from service.errors import Invalid, quoted
+from solver.arrays import Floats, Indices
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+_ALPHA = "alpha is ambiguous: scikit-learn's alpha is `lambda` here, and glmnet's alpha is `l1_ratio`"
+_UNION_BRANCHES = ("float", "str", "constrained-float")  # Pydantic puts the branch it tried in the location
+
+
+def as_array(item: Any, dtype: type | None = float, **constraints: Any) -> GetPydanticSchema:
+    """Marks a field that is a list of `item` in JSON and an array in memory. An array passes unchecked."""
+
+    def convert(value: Any, check: Any) -> Any:
+        return value if isinstance(value, np.ndarray) else np.array(check(value), dtype)
+
+    listed = Annotated[list[item], Field(fail_fast=True, **constraints)]
+    return GetPydanticSchema(
+        lambda _, handler: core_schema.no_info_wrap_validator_function(convert, handler.generate_schema(listed))
+    )
+
+
+Position: TypeAlias = Annotated[int, Field(ge=0, le=2**53)]
+Positions: TypeAlias = Annotated[Indices, as_array(Position, np.int64)]
+Numbers: TypeAlias = Annotated[Floats, as_array(float)]
+NumbersOrNulls: TypeAlias = Annotated[Floats, as_array(float | None)]  # a null becomes NaN
+
+
+def validate_arguments(schema: type[Schema], arguments: Mapping[str, Any]) -> Schema:
+    """A library call's keyword arguments as a `schema`. NumPy's and DataFrames' values will do for lists."""
+    fields = {name.removesuffix("_"): _plain(value) for name, value in arguments.items()}
+    return validate(schema, fields, strict=False)
+
+
+def validate(schema: type[Schema], fields: object, *, strict: bool, within: str = "") -> Schema:
+    """`fields` as a `schema`. A strict check, for JSON, converts no text to a number."""
+    try:
+        return schema.model_validate(fields, strict=strict)
+    except ValidationError as error:
+        faults = error.errors(include_url=False, include_context=False)
+    unknown = [fault["loc"][0] for fault in faults if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1]
+    raise Invalid(_unknown(str(unknown[0]), schema) if unknown and not within else describe(faults, within))
+
+
+def describe(faults: Iterable[Mapping[str, Any]], within: str = "") -> str:
+    """The first few faults, one for each place."""
+    messages: dict[str, str] = {}
+    for fault in faults:
+        steps = (step for step in fault["loc"] if step not in _UNION_BRANCHES)
+        place = within + "".join(f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in steps)
+        message = fault["msg"].removeprefix("Value error, ")
+        if isinstance(value := fault.get("input"), str | int | float) and fault["type"] != "extra_forbidden":
+            message += f", not {quoted(value) if isinstance(value, str) else value}"
+        messages.setdefault(place.lstrip("."), message)
+        if len(messages) == 3:
+            break
+    return "; ".join(f"{place}: {message}" if place else message for place, message in messages.items())
+
+
+def _unknown(name: str, schema: type[BaseModel]) -> str:
+    known = [field.alias or attribute for attribute, field in schema.model_fields.items()]
+    if name == "alpha" and "lambda" in known:
+        return _ALPHA
+    close = get_close_matches(name[:60].lower(), known, n=1)
+    hint = "; did you mean X?" if name == "x" else f"; did you mean {close[0]}?" if close else ""
+    return f"unknown option {quoted(name)}{hint}"
+
+
+def _plain(value: Any) -> Any:
+    """A vector of floats stays an array, in which NaN may stand for null."""
+    if not hasattr(value, "__array__"):
+        return value
+    array = np.asarray(value)
+    return array if array.ndim == 1 and array.dtype == np.float64 else array.tolist()

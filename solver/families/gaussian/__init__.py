@@ -1,0 +1,52 @@
+"""Squared error. Three algorithms solve it, each holding X in the way that suits one shape."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from solver.control import Control
+from solver.errors import InputError
+from solver.families.gaussian.fold_moments import fold_moments
+from solver.families.gaussian.least_squares import LeastSquares, less_offset
+from solver.families.gaussian.sweeps import SweepSolver
+from solver.families.gaussian.tall import TallSolver
+from solver.families.gaussian.wide import WideSolver
+from solver.folds import Folds
+from solver.options import Parameters
+from solver.sample import Sample
+from solver.scaling import varies
+
+Algorithm = Literal["tall", "wide", "sweeps"]
+
+
+def choose_algorithm(n: int, p: int, nnz: int | None, parameters: Parameters) -> Algorithm:
+    """`nnz` is None for dense data. The boundaries are where `benchmarks/algorithms.py` finds the times to cross."""
+    if nnz is not None:
+        return "tall" if p <= 500 or (p <= 4096 and p * p <= 20 * nnz) else "sweeps"
+    if p <= 450 + 1.7 * n:
+        return "tall"
+    if min(parameters.ratios) < 0.01:  # nearly every feature is in the model
+        return "tall" if p <= 1000 else "sweeps"
+    return "wide"
+
+
+def open_solver(
+    sample: Sample, folds: Folds, parameters: Parameters, control: Control, algorithm: Algorithm | None
+) -> LeastSquares:
+    """Read the data as the named algorithm, or the best one, needs it."""
+    if algorithm not in (None, *get_args(Algorithm)):
+        raise InputError(f"algorithm must be {', '.join(get_args(Algorithm))} or None")
+    nnz = sample.x.nnz if sample.is_sparse else None
+    algorithm = algorithm or choose_algorithm(len(sample.rows), sample.x.shape[1], nnz, parameters)
+    solver: LeastSquares
+    with np.errstate(all="ignore"):  # `LeastSquares` names whatever was not finite
+        rest = less_offset(sample)
+        if algorithm == "tall":
+            solver = TallSolver(fold_moments(rest, folds, control), rest, folds, parameters, control)
+        else:
+            solver = (WideSolver if algorithm == "wide" and nnz is None else SweepSolver)(
+                rest, folds, parameters, control
+            )
+    if sample.offset is not None:  # R² is measured against y itself
+        solver.null_deviance = float(varies(*sample.describe(sample.y.copy(), centre=True))[0])
+    return solver

@@ -1,1 +1,0 @@
-"""The ways of holding X. They solve the same problem behind one interface, `route.Route`."""
