@@ -20,7 +20,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from benchmarks.markdown import duration, megabytes, print_header, print_row
-from service.server.resources import available_cores
+from service.server.settings import available_cores
 from tests.service.harness import Server
 from tests.service.streaming.cluster import DaskCluster
 

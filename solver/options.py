@@ -51,8 +51,13 @@ def _at_least(least: int) -> Range:
     return Range(lambda value: value >= least, f"be at least {least}" if least else "be 0 or more")
 
 
-def _each(condition: Callable[[Any], object], words: str) -> Range:
-    return Range(lambda values: len(values) and all(map(condition, values)), f"be a list of {words}, and not empty")
+def _each(within: Range, words: str) -> Range:
+    """For an interval, which holds a list if it holds its least and its greatest value."""
+
+    def holds(values: Any) -> object:
+        return len(values) and within.holds(np.min(values)) and within.holds(np.max(values))
+
+    return Range(holds, f"be a list of {words}, and not empty")
 
 
 def _is_list(value: Any) -> bool:
@@ -87,7 +92,7 @@ class Parameters:
     lambdas: ArrayLike | None = declare(
         list[float],
         "The grid of λ, in place of the default one.",
-        within=_each(_SIZE.holds, "finite numbers, each 0 or more"),
+        within=_each(_SIZE, "finite numbers, each 0 or more"),
         excludes=("n_lambdas", "lambda_min_ratio"),
     )
     n_lambdas: int | None = declare(int, "The number of points on the grid. Default 100.", within=_at_least(1))
@@ -140,7 +145,7 @@ class Parameters:
         float, "The penalty's L1 share: 1, the default, is lasso; 0 is ridge.", within=_SHARE, excludes=("l1_ratios",)
     )
     l1_ratios: Sequence[float] | None = declare(
-        list[float], "L1 shares to cross-validate.", within=_each(_SHARE.holds, "numbers in [0, 1]"), needs=("folds",)
+        list[float], "L1 shares to cross-validate.", within=_each(_SHARE, "numbers in [0, 1]"), needs=("folds",)
     )
     positive: bool = declare(bool, "Allow no negative coefficient. Default false.", default=False)
 

@@ -215,7 +215,7 @@ def _match_active_set(problem: GramProblem, factor: Factor, work: Work, lam: flo
     _admit(problem, factor, work, queued, lam, stop)
 
 
-@kernel
+@inline_kernel
 def _finish(problem: GramProblem, factor: Factor, work: Work, lam: float, goal: float, stop: Mask) -> None:
     """Minimise over the active set, dropping each that meets zero or a bound on the way.
 

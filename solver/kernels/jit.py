@@ -53,5 +53,5 @@ def summing_kernel(function: Function) -> Function:
 
 
 def inline_kernel(function: Function) -> Function:
-    """As `kernel`, for a function so short that a call would cost as much as its work."""
+    """As `kernel`, for a function whose call, with its many arguments, would cost as much as its work."""
     return _compile(function, {"contract"}, inline=True)

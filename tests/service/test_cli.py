@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from service import kernel_cache
-from service.server.resources import available_cores, available_memory
-from service.server.settings import Settings
+from service.server.settings import Settings, available_cores, available_memory
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,19 @@
-"""Uvicorn's HTTP protocol, changed in three ways.
+"""Uvicorn's HTTP protocol, with two faults mended that no setting reaches.
 
-It declines an `Upgrade` without losing the request's body, drops a connection that never finishes a request's head,
-and sends a short answer in one packet rather than two.
+It declines an `Upgrade` without losing the request's body, and drops a connection that never finishes a request's head.
 """
 
 import asyncio
-from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
-_SHORT_BYTES = 1 << 16
 
 
 class HttpProtocol(HttpToolsProtocol):
     """The keep-alive timer runs from when a connection is free until the next request's head is whole."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Coalescing(transport)))
+        super().connection_made(transport)
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
 
     def on_headers_complete(self) -> None:
@@ -45,34 +41,3 @@ class HttpProtocol(HttpToolsProtocol):
         start = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
         fields = (b": ".join(field) for field in self.headers if field[0] != b"upgrade")
         return b"\r\n".join((start, *fields, b"", b""))
-
-
-class _Coalescing:
-    """A transport whose short writes leave together on the event loop's next turn: one costs as much as predicting."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._waiting = b""
-        self._soon = asyncio.get_running_loop().call_soon
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if len(self._waiting) + len(data) > _SHORT_BYTES:
-            self._flush()
-            self._transport.write(data)
-            return
-        if not self._waiting:
-            self._soon(self._flush)
-        self._waiting += data
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, b""
-        if waiting and not self.is_closing():
-            self._transport.write(waiting)

@@ -12,7 +12,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from service.errors import Invalid, Malformed, quoted
-from service.server.parsing.json_text import loads
+from service.server.parsing.json_body import loads
 
 _SLICE_BYTES = 1 << 20  # other threads get their turn between slices
 _ABSENT = (b"", b"None", b"null")  # as browsers, generated Python clients and JavaScript send no value

@@ -7,19 +7,21 @@ cannot be cut stays in the document, which is then parsed as usual.
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 import simdjson
 
 from service.data.formats.json_rows import EXACT, Matrix, pack
-from service.errors import Invalid, Malformed
+from service.errors import Invalid, Malformed, quoted
 from service.limits import READING_FACTOR, Allowance
-from service.server.parsing.json_text import loads
 
+_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_PLAIN = bytes(set(range(256)) - set(b'[]{}"'))
 BLOCK_BYTES = 1 << 18
 BYTES_PER_VALUE = 64  # of a parsed value, with its place in a list
 _LONG_ARRAY = re.compile(rb'"(X|y|weights|indptr|indices|data)"\s*:\s*\[')
@@ -45,6 +47,39 @@ def read_json(content: bytes, allowance: Allowance, nesting: int) -> dict[str, A
     if len(content) > BLOCK_BYTES and (fields := _BlockReader(content, allowance, nesting).read()) is not None:
         return fields
     return _read_object(content, allowance, nesting)
+
+
+def loads(text: bytes, nesting: int, what: str = "The body", locate: Callable[[int], int] = int) -> Any:
+    """Parse JSON. `locate` turns a position in `text` into one in what the caller sent."""
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if error.msg.startswith("depth limit"):  # orjson's own, which is above ours
+            raise _too_deep(what, nesting) from None
+        near = error.doc[error.pos : error.pos + 20]
+        hint = (
+            " JSON has no NaN or infinity; a missing value is null." if near.lstrip("-")[:3] in ("NaN", "Inf") else ""
+        )
+        place = f"character {locate(error.pos) + 1:,}, {quoted(near)}"
+        raise Malformed(f"{what} is not valid JSON: {error.msg} at {place}.{hint}") from None
+    if _deeper_than(text, nesting):
+        raise _too_deep(what, nesting)
+    return value
+
+
+def _too_deep(what: str, nesting: int) -> Invalid:
+    return Invalid(f"{what} nests arrays and objects more than {nesting} deep (LASSO_MAX_NESTING).")
+
+
+def _deeper_than(valid_json: bytes, limit: int) -> bool:
+    unescaped = valid_json.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in valid_json else valid_json
+    marks = unescaped.translate(_AS_BRACKETS, _PLAIN).replace(b'""', b"")
+    if len(marks) <= 2 * limit:
+        return False
+    brackets = b"".join(marks.split(b'"')[::2])  # those outside strings
+    for _ in range(limit):
+        brackets = brackets.replace(b"[]", b"")  # each pass takes off the innermost level
+    return bool(brackets)
 
 
 def _read_object(text: bytes, allowance: Allowance, nesting: int, **locating: Any) -> dict[str, Any]:

@@ -1,15 +1,16 @@
-"""Connections and transactions, the same for SQLite and PostgreSQL."""
+"""Connections, transactions and retries, the same for SQLite and PostgreSQL."""
 
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, exc
 
-from service.errors import Unavailable
+from service.errors import Invalid, Unavailable
 from service.server.store import postgres, schema, sqlite
 
 log = logging.getLogger(__name__)
@@ -103,3 +104,20 @@ class Database:
     def _exclude_replicas(self, connection: Connection) -> None:
         if self.shared:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+
+@dataclass(frozen=True)
+class Retry:
+    """A caller's `Idempotency-Key`, with a digest of the request that carried it."""
+
+    idempotency_key: str
+    fingerprint: str
+
+    def made_earlier(self, database: Database, table: sa.Table, owner: str) -> str | None:
+        """The id of the row that this request made before, if it did."""
+        query = sa.select(table.c.id, table.c.fingerprint).filter_by(owner=owner, idempotency_key=self.idempotency_key)
+        with database.read() as connection:
+            row = connection.execute(query).first()
+        if row is not None and row.fingerprint != self.fingerprint:
+            raise Invalid("This Idempotency-Key was used before with a different request.")
+        return None if row is None else str(row.id)

@@ -9,9 +9,8 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import Busy, NotFound, quoted
-from service.server.store.database import Database
+from service.server.store.database import Database, Retry
 from service.server.store.models import ModelStore, NewModel
-from service.server.store.retries import Retry
 from service.server.store.schema import ID_PATTERN, job_inputs, jobs, new_id
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

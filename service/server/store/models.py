@@ -8,8 +8,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import NotFound, TooLarge, quoted
-from service.server.store.database import Database
-from service.server.store.retries import Retry
+from service.server.store.database import Database, Retry
 from service.server.store.schema import ID_PATTERN, models
 
 MOST_BYTES = 999_000_000  # a row of SQLite holds 10⁹ bytes, and a message of PostgreSQL 2³⁰

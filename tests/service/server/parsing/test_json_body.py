@@ -11,7 +11,7 @@ from service.data.formats.json_rows import Matrix
 from service.errors import Invalid, Malformed, TooLarge
 from service.limits import Allowance, Limits
 from service.server.parsing import json_body
-from service.server.parsing.json_text import loads
+from service.server.parsing.json_body import loads
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**53), 2**53)
 texts = st.sampled_from(["", "a", "],[", "},{", '"X":[', "\\", '\\"', "é"])
