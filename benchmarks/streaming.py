@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("directory", type=Path)
     parser.add_argument("--rows", type=int, default=20_000_000, help="how many to write")
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
-    parser.add_argument("--gaps", action="store_true", help="write some missing cells, which cost a second pass")
+    parser.add_argument("--gaps", action="store_true", help="write some missing cells")
     parser.add_argument("--files", type=int, help="measure on only so many of the files")
     arguments = parser.parse_args()
     directory = arguments.directory.resolve()

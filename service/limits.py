@@ -91,7 +91,7 @@ class Run:
     allowance: Allowance = field(default_factory=Allowance)
     control: Control = field(default_factory=Control)
     lap: Callable[[str], None] = lambda phase: None  # is told as each phase ends
-    source_roots: Sequence[str] = ("/", "s3://")  # a `source` must lie under one of them
+    source_roots: Sequence[str] = ()  # a `source` must lie under one of them
     dask_scheduler: str | None = None
 
     def solving_beside(self, size: int) -> Control:

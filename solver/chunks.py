@@ -115,7 +115,8 @@ def drawn_bytes(p: int, n_rows: int) -> int:
 
 
 def _draw(chunk: Chunk, sample: Sample, n_rows: int, seed: int) -> list[_Drawn]:
-    priorities = (scramble(~(chunk.first + sample.rows), seed) >> 11) / 2**53  # negated: unlike the folds
+    # The positions are negated, so that these random numbers are not the ones that made the folds.
+    priorities = (scramble(~(chunk.first + sample.rows), seed) >> 11) / 2**53
     rows = np.flatnonzero(priorities < _EXPECTED_ROWS / n_rows)
     x = sample.x[rows].toarray() if sample.is_sparse else sample.x[rows]
     return [_Drawn(priorities[rows], x, sample.y[rows], sample.weights[rows], chunk.blocks[rows])] if len(rows) else []

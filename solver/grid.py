@@ -24,12 +24,12 @@ _SAME = 1e-9  # a knot this close to a point of the grid, relatively, is that po
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The λ of one penalty, from the lambda_max down."""
+    """The λ of one penalty, from the largest down."""
 
     lambdas: Floats
     reserve: Floats  # how a default grid would continue
     penalty: Penalty
-    lambda_max: float  # λmax
+    lambda_max: float
     start: Coefficients  # the solution there
     lowest: float  # below it, the penalty no longer matters
 
@@ -50,9 +50,8 @@ def make_grid(solver: PathSolver, penalty: Penalty) -> Grid:
         lambdas, reserve = _default(np.log(lambda_max), np.log(end), np.log(lowest), parameters.n_points)
         lambdas[0] = lambda_max
     else:
-        lambdas = lambda_max * (parameters.lambda_min_ratio or end / lambda_max) ** np.linspace(
-            0, 1, parameters.n_points
-        )
+        ratio = parameters.lambda_min_ratio or end / lambda_max
+        lambdas = lambda_max * ratio ** np.linspace(0, 1, parameters.n_points)
         if (np.diff(lambdas) >= 0).any():
             raise InputError(f"lambda_min_ratio is too near 0 or 1 to give {parameters.n_points} distinct values of λ")
     if parameters.lambda_ is not None:
@@ -98,9 +97,8 @@ def _range(solver: PathSolver, penalty: Penalty, entering: Floats) -> tuple[floa
     variance = (spreads**2 * reciprocal(factors)).sum() / l2  # for the lasso this is infinite, and so sets no limit
     if l1 < _LEAST_RATIO:
         lambda_max = min(lambda_max, _RIDGE_TOP * variance)
-    end = min(
-        lambda_max * (1e-4 if rows > solver.n_features else 1e-2), _RIDGE_END * variance / min(rows, len(entering))
-    )
+    usual_end = lambda_max * (1e-4 if rows > solver.n_features else 1e-2)
+    end = min(usual_end, _RIDGE_END * variance / min(rows, len(entering)))
     narrowest = spreads.min()
     lowest = _LOWEST * min(lambda_max, (entering / spreads).max() * narrowest / l1, narrowest**2 / l2)
     return float(lambda_max), float(end), float(min(lowest, end))

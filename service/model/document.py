@@ -23,6 +23,7 @@ FORMAT_VERSION: Literal[1] = 1
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+_MOST_FIELDS = 100  # far more than any record has
 _TO_LOAD = 4  # bytes of memory for each byte of JSON: the text, the parser's copy and index, and the arrays
 _JSON_PER_COEFFICIENT = 28  # an index and a value
 _JSON_PER_FEATURE = 80  # its figures, and as many again if it is selected
@@ -239,13 +240,16 @@ def _parsed(text: bytes | str) -> Any:
         raise Malformed(f"The model is not valid JSON: {error}") from None
 
 
-def _plain(parsed: Any, **ready: Any) -> Any:
+def _plain(parsed: Any, **ready: Any) -> dict[str, Any]:
+    """An object's fields, of which some are `ready`."""
+    if len(parsed) > _MOST_FIELDS:  # each is searched for from the start
+        raise LookupError
+    return {name: ready[name] if name in ready else _value(parsed[name]) for name in parsed}
+
+
+def _value(parsed: Any) -> Any:
     if isinstance(parsed, simdjson.Object):
-        return (
-            {name: ready[name] if name in ready else _plain(parsed[name]) for name in parsed}
-            if ready
-            else parsed.as_dict()
-        )
+        return parsed.as_dict()
     return parsed.as_list() if isinstance(parsed, simdjson.Array) else parsed
 
 

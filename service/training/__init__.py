@@ -15,7 +15,7 @@ from service.data.columns.survey import OneChunk, survey_columns
 from service.data.encoding.design import Plan
 from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import learn_inputs, per_feature
-from service.data.formats.reading import Data, as_data
+from service.data.formats.reading import Data, as_data, require_data
 from service.errors import Invalid
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
@@ -25,6 +25,7 @@ from solver.arrays import Floats
 from solver.folds import UNTESTED, untested
 
 _MOST_RATIOS = 100  # each is a whole fit
+_ANYWHERE = ("/", "s3://")  # a caller of the library may stream whatever it can read
 _READER_BYTES = 24 << 20  # what the readers' allocators keep for themselves
 
 
@@ -36,7 +37,7 @@ def train(data: Any = None, **options: Any) -> Model:
     if isinstance(options.get("source"), os.PathLike):
         options["source"] = os.fspath(options["source"])
     checked = validate_arguments(FitOptions, options)
-    return fit_model(None if data is None else as_data(data), checked, Run())
+    return fit_model(None if data is None else as_data(data), checked, Run(source_roots=_ANYWHERE))
 
 
 def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int = 0) -> Model:
@@ -70,8 +71,8 @@ def check_fit(data: Data | None, options: FitOptions, run: Run) -> solver.Option
         from service.training.streamed import check_source
 
         check_source(data, options, run)
-    elif data is None:
-        raise Invalid("there is no data: send X in JSON, or file in a multipart form")
+    else:
+        require_data(data)
     return parameters
 
 

@@ -87,6 +87,12 @@ def test_a_pandas_column_of_mixed_types_is_read_as_a_file_would_be():
     assert (columns[0]["mean"], columns[1]["name"], columns[1]["levels"]) == (pytest.approx(9.5 / 3), "7", ["a", "b"])
 
 
+def test_pandas_bins_and_periods_are_read_from_their_text():
+    frame = pd.DataFrame({"bin": pd.cut([1, 9] * 3, [0, 5, 10]), "month": pd.period_range("1970", periods=6, freq="M")})
+    model = train(frame, y=range(6))
+    assert (model.feature_names, model.inputs.columns[1]["kind"]) == (["bin=(5, 10]", "month"], "date")
+
+
 @pytest.mark.parametrize(
     ("data", "options", "says"),
     [

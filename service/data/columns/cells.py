@@ -49,7 +49,7 @@ def interpret(table: Table, kinds: Mapping[str, Kind | None], notation: Notation
 
     Numbers read from text are written into the table's own block, which changes no later reading of it.
     """
-    return _Interpreter(table, kinds, notation).cells()
+    return _CellReader(table, kinds, notation).cells()
 
 
 def single(table: Table, name: str, kind: Kind | None, notation: Notation) -> Floats | Category:
@@ -58,7 +58,7 @@ def single(table: Table, name: str, kind: Kind | None, notation: Notation) -> Fl
     return cells.categories[name] if cells.categories else dense_column(cells.numbers, 0).copy()
 
 
-class _Interpreter:
+class _CellReader:
     def __init__(self, table: Table, kinds: Mapping[str, Kind | None], notation: Notation) -> None:
         self.table, self.kinds, self.notation = table, kinds, notation
         self.names = list(kinds)

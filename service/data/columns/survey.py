@@ -120,7 +120,7 @@ def survey_columns(chunks: Chunks) -> Findings:
     ]
     summary = _summary(survey)
     identifiers = {name: len(summary.levels[name].rows) for name in summary.identifiers(interpreter.categorical)}
-    identifiers |= {name: values.estimate() for name, values in sorted(survey.crowded.items())}
+    identifiers |= {name: survey.crowded[name].estimate() for name in interpreter.features if name in survey.crowded}
     lead = "These columns were left out as identifiers; name one in `categorical` to keep it (distinct values)"
     warnings += about_columns("identifier", lead, identifiers)
     warnings += about_columns("empty_column", "These columns have no values and were left out", summary.empty())

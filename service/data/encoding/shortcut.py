@@ -17,7 +17,9 @@ from service.data.encoding.learning import imputed
 from service.data.spelling import label
 from service.data.table import tidy
 
-_MOST_CELLS = 20_000  # past this, whole columns at a time are faster
+# Past either of these, whole columns at a time are faster.
+_MOST_CELLS = 4_000
+_MOST_FEATURES = 40_000
 _UNEXPECTED = (LookupError, TypeError, AttributeError, OverflowError)  # from a column, a level or a type
 
 
@@ -32,12 +34,13 @@ class Shortcut:
         self._numbers = [(name, at, plan.kinds.get(name) == "date") for name, at in places.items()]
         self._means = dict(zip(plan.numbers, plan.means.tolist(), strict=True))
         self._by_name = {name: name for name in (*places, *plan.indicators)}
+        self._most_rows = min(_MOST_CELLS // max(len(self._by_name), 1), _MOST_FEATURES // max(self._width, 1))
         self._by_position = {name: slot for slot, name in enumerate(unnamed)}
         self._missing_numbers, self._missing_text = frozenset(missing.numbers), frozenset(missing.text)
 
     def design(self, rows: list[Any], columns: Sequence[str] | None) -> Design | None:
         """None unless the rows are few, and every cell is plain."""
-        if not 0 < len(rows) * max(self._width, 1) <= _MOST_CELLS or (keys := self._keys(rows, columns)) is None:
+        if not 0 < len(rows) <= self._most_rows or (keys := self._keys(rows, columns)) is None:
             return None
         gaps: dict[str, int] = {}
         try:

@@ -28,35 +28,37 @@ def format_of(content: bytes) -> Format | None:
 def read(content: bytes, name: Format, hints: Hints, allowance: Allowance) -> Table:
     """Read a file whose declared size is within the limits."""
     try:
-        frame = _parquet(content, allowance) if name == "Parquet" else _arrow(content, name == "Arrow", allowance)
-        return frames.read(frame, hints, allowance)
+        if name == "Parquet":
+            return _parquet(content, hints, allowance)
+        return frames.read(_arrow(content, name == "Arrow", allowance), hints, allowance)
     except _DAMAGE:
         raise TableError(f"file begins like {name}, but is damaged or cut short") from None
 
 
-def _parquet(content: bytes, allowance: Allowance) -> pl.DataFrame:
+def _parquet(content: bytes, hints: Hints, allowance: Allowance) -> Table:
     scan = pl.scan_parquet(io.BytesIO(content))
-    types = scan.collect_schema().dtypes()
-    n_rows = scan.select(pl.len()).collect().item()
+    schema = scan.collect_schema()
+    types, n_rows = schema.dtypes(), scan.select(pl.len()).collect().item()
     allowance.check_shape(n_rows, len(types))
     allowance.check_bytes(8 * n_rows * len(types))
     if not all(dtype.is_numeric() for dtype in set(types)):
         allowance.check_bytes(_unpacked_bytes(content))
-    return scan.head(n_rows).collect()
+        # A few bytes can stand for very long lists. Such a column cannot be used, so it is not decoded.
+        scan = scan.with_columns(pl.lit(None).alias(name) for name, dtype in schema.items() if dtype.is_nested())
+    return frames.read(scan.head(n_rows).collect(), hints, allowance, types)
 
 
 def _unpacked_bytes(content: bytes) -> int:
-    """The declared size of every column chunk, or 8 bytes a value if that is more. Polars has no way to ask."""
+    """The size that the row groups declare. Polars has no way to ask."""
     import pyarrow as pa  # only now, as it is slow to import
     import pyarrow.parquet as pq
 
     try:
         metadata = pq.read_metadata(pa.BufferReader(content))
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeError) as error:
         raise OSError from error
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-    return sum(max(8 * chunk.num_values, chunk.total_uncompressed_size, 0) for chunk in chunks)
+    # Never ask a row group about one column: where that entry is damaged, PyArrow aborts the process.
+    return sum(abs(metadata.row_group(group).total_byte_size) for group in range(metadata.num_row_groups))
 
 
 def _arrow(content: bytes, has_footer: bool, allowance: Allowance) -> pl.DataFrame:

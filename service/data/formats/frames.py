@@ -1,7 +1,7 @@
 """Reading a DataFrame, whether a caller made it or a file's reader did."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,16 @@ from service.errors import TableError, listed, quoted
 from service.limits import Allowance
 
 _DAY_IN_MICROSECONDS = 86_400e6
+# The columns of pandas that Polars has no plain type for. They are read from their text, as they would be from a file.
+_READ_AS_TEXT = ("mixed", "mixed-integer", "categorical", "period", "interval")
 
 
-def read(frame: pl.DataFrame, hints: Hints, allowance: Allowance) -> Table:
-    """A frame of any types as a table. Dates become days since 1970, and booleans text."""
-    names, types = frame.columns, frame.dtypes
+def read(frame: pl.DataFrame, hints: Hints, allowance: Allowance, declared: Sequence[pl.DataType] = ()) -> Table:
+    """A frame of any types as a table. Dates become days since 1970, and booleans text.
+
+    `declared` are the types of the file, if some of its columns were left unread.
+    """
+    names, types = frame.columns, declared or frame.dtypes
     allowance.check_shape(*frame.shape)
     allowance.check_bytes(_text_bytes(frame))
     labels = hints.text_slots(names)
@@ -72,13 +77,22 @@ def is_pandas(given: object) -> bool:
 
 
 def from_pandas(frame: Any) -> pl.DataFrame:
-    """The columns, without the index. One that mixes types is read from its text, as it would be from a file."""
-    names = frame.columns.map(str)
-    if names.has_duplicates:
-        raise TableError(f"duplicate column names: {listed(list(names[names.duplicated()]))}")
-    infer = sys.modules["pandas"].api.types.infer_dtype
-    mixed = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and "mixed" in infer(frame[name])]
+    """The columns, without the index."""
+    frame = frame.set_axis(frame.columns.map(str), axis=1)
+    if frame.columns.has_duplicates:
+        raise TableError(f"duplicate column names: {listed(list(frame.columns[frame.columns.duplicated()]))}")
     try:
-        return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")).set_axis(names, axis=1))
+        parts = [_of_one_type(frame[names.index]) for _, names in frame.dtypes.groupby(frame.dtypes.map(repr))]
     except (TypeError, ValueError, NotImplementedError, OverflowError, pl.exceptions.PolarsError) as error:
         raise TableError(f"the DataFrame has columns that cannot be read ({str(error)[:200]})") from None
+    columns = {column.name: column for part in parts for column in part}
+    return pl.DataFrame([columns[name] for name in frame.columns])
+
+
+def _of_one_type(frame: Any) -> pl.DataFrame:
+    """Plain numbers go as one block, since pandas is slow to hand out single columns."""
+    dtype = frame.dtypes.iloc[0]
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return pl.from_numpy(frame.to_numpy(), list(frame.columns), orient="row")
+    infer = sys.modules["pandas"].api.types.infer_dtype
+    return pl.from_pandas(frame.astype({name: "string" for name in frame if infer(frame[name]) in _READ_AS_TEXT}))

@@ -40,7 +40,7 @@ class Matrix:
 
 def read(rows: list[Any] | Matrix, columns: Sequence[str] | None, hints: Hints, allowance: Allowance) -> Table:
     """Check the rows' shape, and sort their cells into numbers and text. A given `Matrix` is never changed."""
-    matrix = rows if isinstance(rows, Matrix) else _checked(rows, allowance)
+    matrix = rows if isinstance(rows, Matrix) else pack(rows) or _irregular(rows, allowance)
     if matrix.names is not None and columns is not None:
         raise TableError("`columns` names the values of arrays; leave it out when the rows of X are objects")
     check_shape(*matrix.values.shape, allowance=allowance)
@@ -59,7 +59,7 @@ def pack(rows: list[Any]) -> Matrix | None:
     """None unless the rows are arrays of one length, or objects with the same keys."""
     kinds = set(map(type, rows))
     if kinds == {dict} and len(keys := set(map(tuple, rows))) == 1 and rows[0]:
-        return _of_cells(list(chain.from_iterable(map(dict.values, rows))), len(rows[0]), keys.pop())
+        return _of_cells(list(chain.from_iterable(map(dict.values, rows))), len(rows[0]), tuple(map(str, keys.pop())))
     if kinds == {list} and len(set(map(len, rows))) == 1 and rows[0]:
         return _of_cells(list(chain.from_iterable(rows)), len(rows[0]), None)
     return None
@@ -72,20 +72,16 @@ def check_shape(n_rows: int, width: int, *, allowance: Allowance, stored: int | 
     allowance.check_shape(n_rows, width, stored, "X")
 
 
-def _checked(rows: list[Any], allowance: Allowance) -> Matrix:
-    """As `pack`, but an object may lack some keys, and whatever else is irregular is refused."""
+def _irregular(rows: list[Any], allowance: Allowance) -> Matrix:
+    """Objects may lack some keys. Whatever else `pack` would not take is refused."""
     shape = dict if rows and isinstance(rows[0], dict) else list
     if (at := next((at for at, row in enumerate(rows) if not isinstance(row, shape)), None)) is not None:
         raise TableError(f"X, row {at + 1}: every row must be an array, or every row an object; not {quoted(rows[at])}")
-    if shape is dict:
-        names = tuple(dict.fromkeys(chain.from_iterable(rows)))
-        check_shape(len(rows), len(names), allowance=allowance)
-        return _of_cells([row.get(name) for row in rows for name in names], len(names), tuple(map(str, names)))
-    width = len(rows[0]) if rows else 0
-    if (at := next((at for at, row in enumerate(rows) if len(row) != width), None)) is not None:
-        raise TableError(f"X, row {at + 1} has {len(rows[at]):,} values, but row 1 has {width:,}")
-    check_shape(len(rows), width, allowance=allowance)
-    return _of_cells(list(chain.from_iterable(rows)), width, None)
+    if shape is list and (at := next((at for at, row in enumerate(rows) if len(row) != len(rows[0])), None)):
+        raise TableError(f"X, row {at + 1} has {len(rows[at]):,} values, but row 1 has {len(rows[0]):,}")
+    names = tuple(dict.fromkeys(chain.from_iterable(rows))) if shape is dict else ()
+    check_shape(len(rows), len(names), allowance=allowance)
+    return _of_cells([row.get(name) for row in rows for name in names], len(names), tuple(map(str, names)))
 
 
 def _of_cells(cells: list[Any], width: int, names: tuple[str, ...] | None) -> Matrix:

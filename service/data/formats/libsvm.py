@@ -25,7 +25,7 @@ _PAIR = re.compile(rb"[0-9]{1,9}:" + _NUMBER)
 
 
 @dataclass(frozen=True, eq=False)
-class _Lines:
+class _Parsed:
     labels: Floats
     counts: Indices  # pairs by line
     indices: NDArray[np.int32]
@@ -39,7 +39,7 @@ def recognises(text: bytes) -> bool:
 
 def read(text: bytes, hints: Hints, allowance: Allowance) -> Table:
     """Indices begin where they did in training; else at 1, unless there is a 0."""
-    parts: list[_Lines] = []
+    parts: list[_Parsed] = []
     start = n_rows = stored = 0
     while start < len(text):
         end = text.find(b"\n", start + _CHUNK) + 1 or len(text)
@@ -63,7 +63,7 @@ def read(text: bytes, hints: Hints, allowance: Allowance) -> Table:
     return with_names(Table(matrix, labels=labels, first_index=first), None)
 
 
-def _parse(chunk: bytes) -> _Lines | None:
+def _parse(chunk: bytes) -> _Parsed | None:
     """Polars parses every token as a number; the character that ends each token says what it is."""
     chunk = b"\n" + (_COMMENT.sub(b"", chunk) if b"#" in chunk else chunk) + b"\n"
     column = chunk.translate(_ONE_TO_A_LINE)
@@ -88,7 +88,7 @@ def _parse(chunk: bytes) -> _Lines | None:
         and ((indices >= 0) & (indices < 2**31) & (indices == np.floor(indices))).all()
     ):
         counts = np.diff(np.searchsorted(at_index, at_label), append=len(at_index))
-        return _Lines(tokens[at_label], counts, indices.astype(np.int32), values)
+        return _Parsed(tokens[at_label], counts, indices.astype(np.int32), values)
     return None
 
 

@@ -50,6 +50,13 @@ def as_data(given: Any) -> Data:
     raise TableError(f"the data must be a path, bytes, a DataFrame or rows, not {type(given).__name__}")
 
 
+def require_data(data: Data | None) -> Data:
+    """Refuse work that came without a table."""
+    if data is None:
+        raise TableError("there is no data; in a request, send X in JSON, or file in a multipart form")
+    return data
+
+
 def read(data: Data, options: ReadOptions, hints: Hints, allowance: Allowance) -> Table:
     """Read a table that has at least one row."""
     if isinstance(data, bytes):

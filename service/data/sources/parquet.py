@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from service.data.sources.storage import File, Footprint
+from service.data.sources.storage import File, Footprint, reaching
 from service.errors import TableError
 from service.limits import Allowance
 from service.data.formats import frames
@@ -70,7 +70,7 @@ def describe(file: File) -> tuple[list[RowGroups], dict[str, str]]:
         if n_rows * metadata.num_columns >= _PIECE_CELLS or (n_rows and group == metadata.num_row_groups - 1):
             pieces.append(_piece(file, metadata, range(start, group + 1), before))
             start, before, n_rows = group + 1, before + n_rows, 0
-    with file.blamed():
+    with file.blamed(), reaching(file.name):
         schema = _frame(metadata.schema.to_arrow_schema().empty_table()).schema
     return pieces, {tidy(name): _contents(dtype) for name, dtype in schema.items() if dtype != pl.Null}
 
@@ -100,7 +100,10 @@ def _decoded(reader: Any, group: int) -> Any:
 def _metadata(file: File) -> Any:
     """Kept, as the footer of a file with thousands of row groups takes longer to read than one of them."""
     with file.open() as opened:
-        return pq.read_metadata(opened)
+        metadata = pq.read_metadata(opened)
+        if any(metadata.row_group(group).num_rows < 0 for group in range(metadata.num_row_groups)):
+            raise TableError("file is damaged: it declares a negative number of rows")
+    return metadata
 
 
 def _frame(data: Any) -> pl.DataFrame:

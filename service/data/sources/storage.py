@@ -86,7 +86,7 @@ def reaching(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         if "AWS Error" in str(error):
             cause = str(error).partition("AWS Error ")[2]
             raise Unreachable(f"The storage of {name} failed; check the LASSO_S3_* settings: {cause}") from None

@@ -65,9 +65,8 @@ class Gateway:
                 with suppress(ClientDisconnect):
                     await response(scope, receive, send_stamped)
         # Only the route's template is recorded: a path is the caller's text.
-        _record(
-            call, scope["method"], scope["path"] if shortcut else getattr(scope.get("route"), "path", "other"), status
-        )
+        route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
+        _record(call, scope["method"], route, status)
 
 
 def _record(call: Call, method: str, route: str, status: int) -> None:

@@ -20,14 +20,14 @@ from service.data.formats.json_rows import EXACT, Matrix, pack
 from service.errors import Invalid, Malformed, quoted
 from service.limits import READING_FACTOR, Allowance
 
-_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
-_PLAIN = bytes(set(range(256)) - set(b'[]{}"'))
 BLOCK_BYTES = 1 << 18
 BYTES_PER_VALUE = 64  # of a parsed value, with its place in a list
 _LONG_ARRAY = re.compile(rb'"(X|y|weights|indptr|indices|data)"\s*:\s*\[')
 _BETWEEN_ROWS = re.compile(rb"[\]}]\s*(,)\s*[\[{]")
 _OBJECT = re.compile(rb"\s*\{")
 _TRIES = 100  # closing brackets looked at in search of one cut
+_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_PLAIN = bytes(set(range(256)) - set(b'[]{}"'))
 _IN_CSR = ("indptr", "indices", "data")
 _NOT_NUMBERS = (TypeError, ValueError, RuntimeError)  # how simdjson refuses a text or a conversion
 

@@ -43,10 +43,10 @@ def open_solver(
         rest = less_offset(sample)
         if algorithm == "tall":
             solver = TallSolver(fold_moments(rest, folds, control), rest, folds, parameters, control)
+        elif algorithm == "wide" and nnz is None:
+            solver = WideSolver(rest, folds, parameters, control)
         else:
-            solver = (WideSolver if algorithm == "wide" and nnz is None else SweepSolver)(
-                rest, folds, parameters, control
-            )
+            solver = SweepSolver(rest, folds, parameters, control)
     if sample.offset is not None:  # R² is measured against y itself
         solver.null_deviance = float(varies(*sample.describe(sample.y.copy(), centre=True))[0])
     return solver

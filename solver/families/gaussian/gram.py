@@ -42,11 +42,8 @@ class GramSolver:
     """Solves problems of up to `capacity` features, keeping its Cholesky factor from one call to the next."""
 
     def __init__(self, capacity: int) -> None:
-        self._factor, self._ridge_lambda, self._stale_solves = (
-            empty_factor(capacity),
-            np.zeros(1),
-            np.zeros(1, np.int64),
-        )
+        self._factor = empty_factor(capacity)
+        self._ridge_lambda, self._stale_solves = np.zeros(1), np.zeros(1, np.int64)
 
     def grow(self, capacity: int) -> None:
         """Make room for more features."""

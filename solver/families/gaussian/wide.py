@@ -6,7 +6,7 @@ are solved again. Answers and certificates are double precision.
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -47,9 +47,7 @@ class WideSolver(RowSolver):
         # Columns of unit length: √share · (x − mean) / unit, and a last row with what a missing intercept leaves.
         self._screen = np.empty((n + 1, p), np.float32)
         self._panels = [slice(first, min(first + _PANEL, p)) for first in range(0, p, _PANEL)]
-        described = control.map(
-            lambda panel: self._prepare(sample, folds, parameters, panel), self._panels, 20.0 * n * p
-        )
+        described = control.map(partial(self._prepare, sample, folds, parameters), self._panels, 20.0 * n * p)
         mean, variance = np.concatenate(described, axis=1)
         super().__init__(mean, variance, sample, folds, parameters, control)
 
@@ -70,9 +68,8 @@ class WideSolver(RowSolver):
 
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
         fitted, products = np.zeros(len(self.y)), np.empty(self.n_features)
-        fitted[self.sample.rows] = self.sample.combination(
-            self.sample.rows, *coefficients, self.scaling.centre[coefficients.columns]
-        )
+        rows, centre = self.sample.rows, self.scaling.centre[coefficients.columns]
+        fitted[rows] = self.sample.combination(rows, *coefficients, centre)
         centred_products(self.sample.x, self.scaling.centre, self.weighted_residual(fitted, target), products)
         return products
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from service.errors import TableError, TooLarge
+from service.errors import Refusal, TableError, TooLarge
 from service.limits import Limits
 
 
@@ -95,6 +95,19 @@ def test_a_file_cut_short_is_refused(train, form):
     for end in range(20, len(content) - 20, len(content) // 12):
         with pytest.raises(TableError):
             train(content[:end])
+
+
+def test_a_parquet_file_with_a_damaged_footer_is_read_or_refused(train):
+    frame = pl.DataFrame({"a": ["u", "v", None] * 2, "list": [[1]] * 6, "y": np.arange(6.0)})
+    frame.write_parquet(file := io.BytesIO(), use_pyarrow=True)
+    content, outcomes = file.getvalue(), set()
+    for at in range(len(content) - 8 - int.from_bytes(content[-8:-4], "little"), content.index(b"ARROW:schema")):
+        try:
+            train(content[:at] + bytes([content[at] ^ 2]) + content[at + 1 :], exclude=["list"])
+            outcomes.add("read")
+        except Refusal:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
 
 
 LONG_TEXT = pl.DataFrame({"a": [letter * 600_000 for letter in "uv"], "y": [1.0, 2.0]})

@@ -48,7 +48,16 @@ def test_other_types(local, directory):
     refusal(stream(local, source), 422, "'x1' holds numbers", "text in", "z.parquet")
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:4] + bytes(200) + data[204:]])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-20],
+        lambda data: data[:4] + bytes(200) + data[204:],
+        lambda data: data.replace(b"\x02x1", b"\x02\xff1"),
+        lambda data: data.replace(b"\x16\xc8\x01", b"\x16\xc7\x01"),
+    ],
+    ids=["cut short", "zeroed", "a name that is no text", "minus 100 rows"],
+)
 def test_a_damaged_file(local, directory, damage):
     source, file = write(plain(300), directory), directory / "part-001.parquet"
     file.write_bytes(damage(file.read_bytes()))

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import polars as pl
 from fastapi import APIRouter, Request, Response
 
-from service.data.formats.reading import Data
-from service.errors import Invalid
+from service.data.formats.reading import Data, require_data
 from service.limits import BYTES_PER_COLUMN
 from service.model import Model
 from service.server.api.answers import Predictions, Scores
@@ -78,9 +77,7 @@ async def _prepare(call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model,
     else:
         call.memory.grow_by(BYTES_PER_COLUMN * len(options.model.feature_names))
         model = Model.of_document(options.model)
-    if data is None:
-        raise Invalid("there is no data: send X in JSON, or file in a multipart form")
-    return options, data, model, small
+    return options, require_data(data), model, small
 
 
 async def _in_step(work: Callable[[], Result]) -> Result:
