@@ -23,7 +23,7 @@ from benchmarks.reading import numbers
 from benchmarks.serving import KEY, Request, diabetes, predictions, tall, wrk
 from tests.service.harness import Server
 
-ROUNDS = 9
+ROUNDS = 21
 
 
 def route_through_fastapi() -> None:

@@ -83,7 +83,7 @@ async def _prepare(call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model,
 async def _in_step(work: Callable[[], Result]) -> Result:
     """Do light work on the event loop, after yielding it.
 
-    Concurrent requests then take each step together, while its code is in the processor's caches: a fifth faster.
+    Concurrent requests then take each step together, while its code is in the processor's caches, which is faster.
     """
     await asyncio.sleep(0)
     return work()
