@@ -32,6 +32,13 @@ def route_through_fastapi() -> None:
     app.SHORTCUTS.clear()
 
 
+def use_a_stock_protocol() -> None:
+    """h11 is the one of uvicorn's two that keeps the body of a request with an `Upgrade` header, as Java sends."""
+    from service.server import main
+
+    main.HttpProtocol = "h11"
+
+
 def finish_each_request_alone() -> None:
     from service.server.api.routes import predictions
 
@@ -104,6 +111,7 @@ def wide_file(port: int) -> Callable[[], float]:
 
 CASES = [
     ("calling `/predict` without FastAPI's routing", route_through_fastapi, "one row", one_row),
+    ("mending uvicorn's faster HTTP protocol", use_a_stock_protocol, "one row", one_row),
     ("moving small requests in step", finish_each_request_alone, "one row", one_row),
     ("encoding a few rows one by one", encode_whole_columns, "one row", one_row),
     ("parsing long JSON in blocks", parse_json_whole, "predict 20,000 × 100", batch),

@@ -95,7 +95,7 @@ class PathSolver(ABC):
     def used_columns(self, trace: Trace, purpose: str) -> Indices:
         """Columns that include all that `trace` uses, and are few enough for a Hessian."""
         used = np.zeros(self.n_features, np.bool_)
-        for columns, rows in trace.blocks:
+        for columns, rows in trace.segments:
             used[columns[rows.any(axis=0)]] = True
         if used.sum() > self.widest_hessian:
             raise InputError(

@@ -27,12 +27,12 @@ EMPTY = Coefficients(np.empty(0, np.int64), np.empty(0))
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Consecutive points share a block, whose columns hold all their non-zero coefficients.
+    """Consecutive points share a segment, whose columns hold all their non-zero coefficients.
 
     A deviance is twice the mean loss, so for squared error it is the mean squared error.
     """
 
-    blocks: list[tuple[Indices, Floats]]  # columns, and points × columns
+    segments: list[tuple[Indices, Floats]]  # columns, and points × columns
     intercepts: Floats
     training_deviance: Floats
     held_out_deviance: Floats  # 0 where nothing is held out
@@ -42,11 +42,11 @@ class Trace:
         return len(self.intercepts)
 
     def solutions(self) -> Iterator[Coefficients]:
-        return (_non_zero(columns, row) for columns, rows in self.blocks for row in rows)
+        return (_non_zero(columns, row) for columns, rows in self.segments for row in rows)
 
     def solution(self, point: int) -> Coefficients:
         point %= len(self)
-        for columns, rows in self.blocks:
+        for columns, rows in self.segments:
             if point < len(rows):
                 return _non_zero(columns, rows[point])
             point -= len(rows)
@@ -59,11 +59,11 @@ class Trace:
 
     def counts(self) -> Indices:
         """The number of non-zero coefficients at each point."""
-        return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.blocks])
+        return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.segments])
 
     def matrix(self, p: int) -> csr_array:
         """Points × features."""
-        places = [(columns, rows, rows != 0) for columns, rows in self.blocks]
+        places = [(columns, rows, rows != 0) for columns, rows in self.segments]
         indices = np.concatenate([columns[used.nonzero()[1]] for columns, _, used in places])
         values = np.concatenate([rows[used] for _, rows, used in places])
         matrix = csr_array((values, indices, np.concatenate(([0], self.counts().cumsum()))), (len(self), p))
@@ -72,12 +72,12 @@ class Trace:
 
     def head(self, count: int) -> "Trace":
         """The first `count` points."""
-        blocks, left = [], count
-        for columns, rows in self.blocks:
+        segments, left = [], count
+        for columns, rows in self.segments:
             if left > 0:
-                blocks.append((columns, rows[:left]))
+                segments.append((columns, rows[:left]))
             left -= len(rows)
-        return Trace(blocks, *(measure[:count] for measure in self._measures()))
+        return Trace(segments, *(measure[:count] for measure in self._measures()))
 
     def _measures(self) -> tuple[Floats, ...]:
         return self.intercepts, self.training_deviance, self.held_out_deviance, self.violations
@@ -86,7 +86,7 @@ class Trace:
 def join(traces: Sequence[Trace]) -> Trace:
     """One trace after another."""
     measures = map(np.concatenate, zip(*(trace._measures() for trace in traces), strict=True))
-    return Trace([block for trace in traces for block in trace.blocks], *measures)
+    return Trace([segment for trace in traces for segment in trace.segments], *measures)
 
 
 def _non_zero(columns: Indices, row: Floats) -> Coefficients:

@@ -13,15 +13,20 @@ pytestmark = pytest.mark.external  # it downloads the dependencies and compiles 
 
 
 @pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("wheel")
+def directory(tmp_path_factory):
+    return tmp_path_factory.mktemp("wheel")
+
+
+@pytest.fixture(scope="module")
+def installed(directory):
     run(sys.executable, "-m", "venv", "venv", cwd=directory)
     programs = directory / "venv" / "bin"
     run(programs / "pip", "wheel", "--no-deps", ROOT, cwd=directory)
     (wheel,) = directory.glob("*.whl")
     run(programs / "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel, cwd=directory)
     # A script imports nothing from the working directory, so with no PYTHONPATH the checkout is out of its reach.
-    with Server(directory, command=[str(programs / "lasso-service")], env={"PYTHONPATH": ""}) as server:
+    command = [str(programs / "lasso-service")]
+    with Server(directory, command=command, env={"PYTHONPATH": ""}, source_roots=directory) as server:
         yield server.client
 
 
@@ -29,6 +34,13 @@ def test_it_fits_and_predicts(installed):
     model = answer(installed.post("/fit", data={"target": "y"}, files={"file": as_csv(regression())}))
     reply = answer(installed.post("/predict", json={"model_id": model["model_id"], "X": [[1, 0, 0, 0, 0]]}))
     assert reply["predictions"] == pytest.approx([4], abs=0.5)
+
+
+def test_it_streams_a_source(installed, directory):
+    (file := directory / "rows.csv").write_bytes(as_csv(regression()))
+    streamed = answer(installed.post("/fit", json={"source": str(file), "target": "y"}))
+    uploaded = answer(installed.post("/fit", data={"target": "y"}, files={"file": file.read_bytes()}))
+    assert streamed["coefficients"] == pytest.approx(uploaded["coefficients"])
 
 
 @pytest.mark.parametrize("page", ["/", "/docs"])

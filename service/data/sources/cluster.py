@@ -9,8 +9,8 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
-from service.errors import Unreachable
 from service.data.sources.runners import POLL_SECONDS, Result, Runner, Task, perform
+from service.errors import Unreachable
 from solver import Control
 
 _CONNECT_SECONDS = 5

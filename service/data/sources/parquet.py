@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from service.data.formats import frames
 from service.data.sources.storage import File, Footprint, reaching
+from service.data.table import Hints, Table, tidy
 from service.errors import TableError
 from service.limits import Allowance
-from service.data.formats import frames
-from service.data.table import Hints, Table, tidy
 
 _PIECE_CELLS = 10_000_000  # work enough to outweigh a task's cost on a cluster
 _CHUNK_BYTES = 16 << 20

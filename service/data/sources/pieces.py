@@ -5,14 +5,13 @@ from functools import partial
 from itertools import islice
 from typing import TypeAlias
 
-from service.errors import Invalid
+from service.data.formats.reading import TEXT_OPTIONS, refuse_options
 from service.data.sources import parquet, text
 from service.data.sources.runners import Runner
 from service.data.sources.storage import File
-from service.options import ReadOptions
-from service.errors import quoted
-from service.data.formats.reading import TEXT_OPTIONS, refuse_options
 from service.data.table import Hints
+from service.errors import Invalid, quoted
+from service.options import ReadOptions
 from solver import Control
 
 Piece: TypeAlias = parquet.RowGroups | text.Lines

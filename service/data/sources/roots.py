@@ -11,8 +11,8 @@ from typing import Any
 
 from pyarrow import fs
 
-from service.errors import Forbidden, Invalid
 from service.data.sources.storage import S3, File, locate, reaching
+from service.errors import Forbidden, Invalid
 
 MAX_FILES = 100_000
 _UNLISTED = (".", "_")  # no wildcard matches such names: .part-0.crc, _SUCCESS, _temporary

@@ -12,8 +12,7 @@ from pyarrow import fs
 from pydantic import PositiveFloat, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from service.errors import Forbidden, Invalid, Unreachable
-from service.errors import TableError
+from service.errors import Forbidden, Invalid, TableError, Unreachable
 
 S3 = "s3://"
 

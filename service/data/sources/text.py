@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from service.data.formats import delimited, libsvm
+from service.data.formats.layout import Layout, detect_layout
+from service.data.formats.naming import with_names
+from service.data.formats.packing import utf8
 from service.data.sources.storage import File, Footprint
+from service.data.table import Hints, Table, default_names
 from service.errors import TableError
 from service.limits import Allowance
 from service.options import ReadOptions
-from service.data.formats import delimited, libsvm
-from service.data.formats.layout import Layout, detect_layout
-from service.data.formats.packing import utf8
-from service.data.formats.naming import with_names
-from service.data.table import Hints, Table, default_names
 
 GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 16 << 20

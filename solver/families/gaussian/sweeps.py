@@ -44,7 +44,7 @@ class SweepSolver(RowSolver):
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
             measure(problem, sweeper.now, sweeper.residual)
             tol = self.parameters.tol if split == WHOLE else _fold_tol(self.parameters.tol)
-            blocks, measures = [], []
+            segments, measures = [], []
             for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
                 violation = sweeps.solve(problem, sweeper, lam, reach, tol, floor, control.stop)
                 control.check()
@@ -55,10 +55,10 @@ class SweepSolver(RowSolver):
                 squares = (sweeper.residual - level) ** 2
                 intercept = self.y_centre + level - values[0] @ self._origin[order[columns]]
                 control.memory.keep(2 * len(columns) + 100, values)
-                blocks.append((order[columns], values))
+                segments.append((order[columns], values))
                 measures.append((intercept, problem.weights @ squares, held_out @ squares, violation))
             intercepts, training, tested, violations = np.array(measures).T
-            return Trace(blocks, intercepts, training, tested, violations)
+            return Trace(segments, intercepts, training, tested, violations)
 
         return self.control.map(solve, list(starts), 100.0 * len(starts) * len(lambdas) * len(self._x.values))
 
@@ -79,7 +79,7 @@ class SweepSolver(RowSolver):
                 rows = (dense[chosen] - self._mean[chosen, None]) * self.shares * inverse[chosen, None]
                 yield from (above(products * inverse, least) for products in rows @ dense.T)
             return
-        # ResidualProblem that share no row correlate only through their means, and strongly only if one mean is large.
+        # Columns that share no row correlate only through their means, and strongly only if one mean is large.
         crowded = np.abs(self._mean) * inverse > least**0.5
         (sums, values), (seen, found) = np.empty((2, p)), np.full((2, p), -1)
         always, everyone = crowded.nonzero()[0], np.arange(p)
