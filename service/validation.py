@@ -76,8 +76,10 @@ def _unknown(name: str, schema: type[BaseModel]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A vector of floats stays an array, in which NaN may stand for null."""
+    """A vector of floats stays an array, in which NaN may stand for null. A masked entry is null."""
     if not hasattr(value, "__array__"):
         return value
+    if np.ma.is_masked(value):
+        return value.tolist()
     array = np.asarray(value)
     return array if array.ndim == 1 and array.dtype == np.float64 else array.tolist()

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,31 @@ def test_arrays_give_scikit_learns_lasso_and_are_not_changed():
         assert np.isnan(values[3, 1])
 
 
+@pytest.mark.parametrize("n_rows", [3, 3000])
+def test_rows_of_pythons_own_types_are_read_like_the_frame_that_they_came_from(n_rows):
+    rng = np.random.default_rng(0)
+    columns = {
+        "dose": rng.integers(9, size=3000) / 4,
+        "visits": rng.integers(9, size=3000),
+        "day": np.datetime64("2020-01-01", "ns") + rng.integers(900, size=3000).astype("timedelta64[D]"),
+        "arm": rng.choice(list("abc"), 3000),
+    }
+    frame, y = pd.DataFrame(columns), rng.normal(size=3000)
+    model = train(frame, y=y, lambda_=0)
+    scalars = list(zip(*columns.values(), strict=True))
+    cursor = [(Decimal(dose), visits, day.date(), arm) for dose, visits, day, arm in frame.itertuples(index=False)]
+    for rows in (scalars, cursor, frame.to_numpy(), frame.to_dict("records"), [row for _, row in frame.iterrows()]):
+        np.testing.assert_allclose(model.predict(rows[:n_rows]), model.predict(frame[:n_rows]))
+    assert train(cursor, columns=frame.columns, y=y, lambda_=0).coefficients == pytest.approx(model.coefficients)
+
+
+def test_a_masked_value_is_missing():
+    values = np.ma.masked_greater(plain(80).to_numpy(), 1.5)
+    masked, gaps = (train(table[:, :4], y=table[:, 4]) for table in (values, values.filled(np.nan)))
+    assert masked.to_json() == gaps.to_json()
+    assert {"imputed", "missing_target"} <= {notice.code for notice in masked.warnings}
+
+
 def test_it_predicts_and_scores_as_the_service_does(client, served, model):
     new = messy(60).drop_nulls("y").with_columns(town=pl.lit("Derry"))
     request = {"model_id": served["model_id"], "X": json.loads(new.write_json())}
@@ -106,6 +132,7 @@ def test_pandas_bins_and_periods_are_read_from_their_text():
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), {"y": [1]}, "duplicate column names: 'a'"),
         (pd.DataFrame({"a": [1j]}), {"y": [1]}, "cannot be read"),
         ({"a": [1]}, {"y": [1]}, "not dict"),
+        (["ab", "cd"], {"y": [1, 2]}, "row 1: every row must be an array"),
         (None, {"target": "y"}, "no data"),
     ],
 )

@@ -1,12 +1,15 @@
 """Reading rows of JSON values. They are first packed into an array, so that no Python object is kept for a number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from service.data.formats.naming import with_names
 from service.data.spelling import label
@@ -65,11 +68,42 @@ def pack(rows: list[Any]) -> Matrix | None:
     return None
 
 
+def from_python(rows: Iterable[Any]) -> list[Any]:
+    """A program's own rows, such as a database cursor gives, as the JSON values that it would send."""
+    return list(map(_json_row, rows))
+
+
+def from_numpy(array: NDArray[Any]) -> list[Any] | Matrix:
+    """The rows of a two-dimensional array. A masked cell is missing."""
+    if array.dtype.kind in "iuf":
+        return Matrix(np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan)))
+    return from_python(array)
+
+
 def check_shape(n_rows: int, width: int, *, allowance: Allowance, stored: int | None = None) -> None:
     """Refuse an X that is empty, or past the limits."""
     if not n_rows or not width:
         raise TableError(f"X is empty: it has no {'columns' if n_rows else 'rows'}")
     allowance.check_shape(n_rows, width, stored, "X")
+
+
+def _json_row(row: Any) -> Any:
+    """What is no row stays as it is, for `read` to refuse."""
+    if hasattr(row, "keys"):
+        return {name: cell if type(cell) in _CELLS else _json_cell(cell) for name, cell in dict(row).items()}
+    if isinstance(row, Sequence | np.ndarray) and not isinstance(row, str | bytes):
+        return [cell if type(cell) in _CELLS else _json_cell(cell) for cell in row]
+    return row
+
+
+def _json_cell(cell: Any) -> Any:
+    if isinstance(cell, date | np.datetime64):
+        return str(cell)
+    if isinstance(cell, Decimal | np.floating):
+        return float(cell)
+    if cell is np.ma.masked:
+        return None
+    return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def _irregular(rows: list[Any], allowance: Allowance) -> Matrix:

@@ -38,16 +38,21 @@ _MARKUP = re.compile(rb"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
 def as_data(given: Any) -> Data:
-    """What a caller of the library passed: any `Data`, a path, a pandas DataFrame or a NumPy array."""
+    """What a caller of the library passed, in one of the forms that `read` takes."""
     if isinstance(given, str | os.PathLike):
         return Path(given).read_bytes()
-    if isinstance(given, bytes | list | pl.DataFrame):
+    if isinstance(given, bytes | pl.DataFrame):
         return given
+    if isinstance(given, list):
+        return json_rows.from_python(given)
     if isinstance(given, np.ndarray) and given.ndim == 2:
-        return Matrix(given.astype(float, copy=False)) if given.dtype.kind in "iuf" else list(given.tolist())
+        return json_rows.from_numpy(given)
     if frames.is_pandas(given):
         return frames.from_pandas(given)
-    raise TableError(f"the data must be a path, bytes, a DataFrame or rows, not {type(given).__name__}")
+    raise TableError(
+        "the data must be a path, bytes, a DataFrame, a list of rows or a two-dimensional array, "
+        f"not {type(given).__name__}"
+    )
 
 
 def require_data(data: Data | None) -> Data:
