@@ -1,8 +1,8 @@
 """Fitting files larger than memory: time against merely reading them, peak memory, and a cluster's speed-up.
 
-python -m benchmarks.streaming write DIR --rows 20000000    # about 0.8 GB of disk a million rows
+python -m benchmarks.streaming write DIR --rows 10000000    # about 0.8 GB of disk a million rows
 python -m benchmarks.streaming local DIR
-python -m benchmarks.streaming cluster DIR --files 8
+python -m benchmarks.streaming cluster DIR --files 16
 """
 
 import argparse
@@ -118,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("step", choices=["write", "local", "cluster"])
     parser.add_argument("directory", type=Path)
-    parser.add_argument("--rows", type=int, default=20_000_000, help="how many to write")
+    parser.add_argument("--rows", type=int, default=10_000_000, help="how many to write")
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
     parser.add_argument("--gaps", action="store_true", help="write some missing cells")
     parser.add_argument("--files", type=int, help="measure on only so many of the files")
