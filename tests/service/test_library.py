@@ -67,12 +67,13 @@ def test_rows_of_pythons_own_types_are_read_like_the_frame_that_they_came_from(n
         "dose": rng.integers(9, size=3000) / 4,
         "visits": rng.integers(9, size=3000),
         "day": np.datetime64("2020-01-01", "ns") + rng.integers(900, size=3000).astype("timedelta64[D]"),
+        "stay": rng.integers(99, size=3000).astype("timedelta64[h]").astype("timedelta64[ns]"),
         "arm": rng.choice(list("abc"), 3000),
     }
     frame, y = pd.DataFrame(columns), rng.normal(size=3000)
     model = train(frame, y=y, lambda_=0)
     scalars = list(zip(*columns.values(), strict=True))
-    cursor = [(Decimal(dose), visits, day.date(), arm) for dose, visits, day, arm in frame.itertuples(index=False)]
+    cursor = [(Decimal(dose), visits, day.date(), *rest) for dose, visits, day, *rest in frame.itertuples(index=False)]
     for rows in (scalars, cursor, frame.to_numpy(), frame.to_dict("records"), [row for _, row in frame.iterrows()]):
         np.testing.assert_allclose(model.predict(rows[:n_rows]), model.predict(frame[:n_rows]))
     assert train(cursor, columns=frame.columns, y=y, lambda_=0).coefficients == pytest.approx(model.coefficients)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -99,6 +99,8 @@ def _json_row(row: Any) -> Any:
 def _json_cell(cell: Any) -> Any:
     if isinstance(cell, date | np.datetime64):
         return str(cell)
+    if isinstance(cell, timedelta | np.timedelta64):
+        return float(np.timedelta64(cell) / np.timedelta64(1, "D"))  # as a frame's durations are read
     if isinstance(cell, Decimal | np.floating):
         return float(cell)
     if cell is np.ma.masked:
