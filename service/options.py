@@ -120,8 +120,12 @@ ROLES = {
     for role in field.metadata
     if isinstance(role, Role)
 }
+_LONGEST = {"l1_ratios": 100}  # each share is a whole fit
 _PARAMETERS = {
-    name: (declared.kind | None, Field(None, alias=name.removesuffix("_"), description=declared.description))
+    name: (
+        declared.kind | None,
+        Field(None, alias=name.removesuffix("_"), max_length=_LONGEST.get(name), description=declared.description),
+    )
     for name, declared in DECLARATIONS.items()
     if declared.kind is not None
 }

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from service.data.encoding.design import Plan
 from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import learn_inputs, per_feature
 from service.data.formats.reading import Data, as_data, require_data
-from service.errors import Invalid
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
 from service.options import ColumnOptions, FitOptions
@@ -24,7 +23,9 @@ from service.validation import validate_arguments
 from solver.arrays import Floats
 from solver.folds import UNTESTED, untested
 
-_MOST_RATIOS = 100  # each is a whole fit
+if TYPE_CHECKING:
+    from service.data.sources.storage import File
+
 _ANYWHERE = ("/", "s3://")  # a caller of the library may stream whatever it can read
 _READER_BYTES = 24 << 20  # what the readers' allocators keep for themselves
 
@@ -42,13 +43,13 @@ def train(data: Any = None, **options: Any) -> Model:
 
 def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int = 0) -> Model:
     """As `train`, for options that have been validated. `data_bytes` is the size of what the data was parsed from."""
-    parameters = check_fit(data, options, run)
+    parameters, files = check_fit(data, options, run)
     run.lap("parse")
     try:
         if data is None:
             from service.training.streamed import fit_source  # only now, as it is slow to import
 
-            fit, inputs, warnings = run.allowance.memory.giving_way(lambda: fit_source(options, run))
+            fit, inputs, warnings = run.allowance.memory.giving_way(lambda: fit_source(files, options, run))
         else:
             fit, inputs, warnings = _fit_table(data, options, run, data_bytes)
     except solver.InputError as error:
@@ -57,23 +58,20 @@ def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int 
     return Model.of_fit(fit, inputs, parameters.chosen_by, warnings)
 
 
-def check_fit(data: Data | None, options: FitOptions, run: Run) -> solver.Options:
-    """Refuse what is wrong with a fit whatever its rows hold, and give its parameters."""
+def check_fit(data: Data | None, options: FitOptions, run: Run) -> tuple[solver.Options, list["File"]]:
+    """Refuse what is wrong with a fit whatever its rows hold. Gives its parameters, and the files of any `source`."""
     try:
         parameters = options.checked()
     except solver.InputError as error:
         raise options.in_own_terms(error) from None
     n_lambdas = (parameters.n_lambdas or 0) if parameters.lambdas is None else parameters.n_points
     run.allowance.limits.check_counts(lambdas=n_lambdas, folds=parameters.cv_folds or 0)
-    if len(parameters.ratios) > _MOST_RATIOS:
-        raise Invalid(f"l1_ratios may list at most {_MOST_RATIOS} shares")
-    if options.source is not None:
-        from service.training.streamed import check_source
-
-        check_source(data, options, run)
-    else:
+    if options.source is None:
         require_data(data)
-    return parameters
+        return parameters, []
+    from service.training.streamed import check_source
+
+    return parameters, check_source(data, options, run)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from service.data.formats.reading import Data
 from service.data.sources.pieces import Piece, split
 from service.data.sources.roots import find_files
 from service.data.sources.runners import Runner, Threads
-from service.data.sources.storage import Footprint
+from service.data.sources.storage import File, Footprint
 from service.errors import Invalid, Unreachable
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, READING_FACTOR, Allowance, Run
 from service.options import FitOptions
@@ -34,9 +34,9 @@ _MAX_MOMENTS_BYTES = 2 << 30
 _LIBRARY_BYTES = 40 << 20  # what the readers' allocators keep for themselves
 
 
-def check_source(data: Data | None, options: FitOptions, run: Run) -> None:
-    """Refuse a source that is out of bounds or matches nothing, and the options that cannot go with one."""
-    find_files(options.source or "", run.source_roots)
+def check_source(data: Data | None, options: FitOptions, run: Run) -> list[File]:
+    """A source's files. Refuses one that is out of bounds or matches nothing, and options that cannot go with it."""
+    files = find_files(options.source or "", run.source_roots)
     if data is not None or options.columns is not None:
         raise Invalid("source cannot be combined with X, columns or file")
     if options.listed_roles:
@@ -44,11 +44,13 @@ def check_source(data: Data | None, options: FitOptions, run: Run) -> None:
         raise Invalid(f"{role.values} cannot be combined with source; put it in the files, and name it in {column}")
     if options.target is None:
         raise Invalid("name the column to predict in `target`")
+    return files
 
 
-def fit_source(options: FitOptions, run: Run) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
+def fit_source(
+    files: Sequence[File], options: FitOptions, run: Run
+) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
     """Survey the files and learn their encoding, as for any table; then read them into statistics, and fit those."""
-    files = find_files(options.source or "", run.source_roots)
     run.allowance.memory.grow_to(_LIBRARY_BYTES)
     with _runner(run) as runner:
         pieces = split(files, options, hints_for(options), runner)

@@ -41,7 +41,6 @@ class Lines:
     gzipped: bool
     span: range  # of bytes
     chunk: Footprint
-    n_rows: int = 0  # if each line is a row; 0 in a gzip file
 
     @property
     def whole(self) -> bool:
@@ -122,7 +121,7 @@ def cut(whole: Lines, scans: Iterable[Scan]) -> list[Lines]:
         stop, lines_to_stop = block.span.start + end.offset, lines + end.lines
         n_rows = lines_to_stop - layout.lines_before - layout.skipped_lines
         chunk = Footprint(n_rows, layout.width, stop - start, alone=True)
-        pieces.append(replace(whole, layout=layout, span=range(start, stop), chunk=chunk, n_rows=n_rows))
+        pieces.append(replace(whole, layout=layout, span=range(start, stop), chunk=chunk))
         start, lines, inside, layout = stop, lines + block.lines, end.open_after, _after(layout, lines_to_stop)
     return pieces or [whole]
 

@@ -45,6 +45,8 @@ def parse(
     else:
         fields, data = read_form(body.content, body.boundary, schema, settings.max_nesting)
         request = validate(schema, fields, strict=False)
+        if request.columns is not None:
+            raise Invalid("columns names the columns of X; a file is named by its header")
     if not keep:
         body.content = b""
     return request, data

@@ -55,6 +55,8 @@ def test_a_field_means_what_its_sender_meant(name, sent, meant):
         ({"lambdas": "1,2"}, r"lambdas\[0\]"),
         ({"penalty_factors": "a=1"}, "penalty_factors is not valid JSON"),
         ({"alpha": ""}, "l1_ratio"),
+        ({"columns": "a"}, "columns"),
+        ({"l1_ratios": ["0.5"] * 101}, "l1_ratios: .*at most 100"),
         ({"X": "[[1]]"}, "file"),
     ],
 )
