@@ -1,5 +1,5 @@
-# Any glibc Linux with Python 3.11 or later, its venv module, and useradd.
-ARG BASE_IMAGE=python:3.13-slim
+# Any glibc Linux with Python 3.14, its venv module, and useradd.
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS build
 COPY . /src

@@ -24,7 +24,7 @@ class Recipe:
     correlation: float = 0.0
     density: float | None = None
 
-    def scaled(self, scale: float) -> "Recipe":
+    def scaled(self, scale: float) -> Recipe:
         """The recipe with `scale` times the rows and `scale` times the columns."""
         columns = max(1, round(self.columns * scale))
         true_features = min(self.true_features, columns)

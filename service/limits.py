@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, ByteSize, Field, PositiveInt
 
@@ -11,7 +11,6 @@ from service.errors import Invalid, TooLarge
 from solver import Control
 from solver.control import Ledger
 
-Result = TypeVar("Result")
 Bytes = Annotated[ByteSize, Field(gt=0)]
 
 READING_FACTOR = 4  # reading a table takes at most this many times its bytes, or its matrix
@@ -53,7 +52,7 @@ class Budget:
         """Hold `size` bytes more."""
         self.grow_to(self.size + size)
 
-    def giving_way(self, work: Callable[[], Result]) -> Result:
+    def giving_way[Result](self, work: Callable[[], Result]) -> Result:
         """Do work that can be started again, should it have to give up its memory."""
         return work()
 

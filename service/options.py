@@ -6,7 +6,7 @@ None means the default. The solver's own parameters are declared in `solver.opti
 import re
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, create_model, model_validator
 
@@ -15,10 +15,10 @@ from service.errors import Invalid
 from service.validation import Numbers, NumbersOrNulls
 from solver.options import DECLARATIONS
 
-DecimalMark: TypeAlias = Literal[".", ","]
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-FirstIndex: TypeAlias = Literal[0, 1]
-Kind: TypeAlias = Literal["number", "date", "category"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+FirstIndex = Literal[0, 1]
+Kind = Literal["number", "date", "category"]
 
 _Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
 _Y = Field(default=None, description="The target, one per row; a row whose target is null is dropped.")

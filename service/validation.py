@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
@@ -10,8 +10,6 @@ from pydantic_core import core_schema
 
 from service.errors import Invalid, quoted
 from solver.arrays import Floats, Indices
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 _ALPHA = "alpha is ambiguous: scikit-learn's alpha is `lambda` here, and glmnet's alpha is `l1_ratio`"
 _UNION_BRANCHES = ("float", "str", "constrained-float")  # Pydantic puts the branch it tried in the location
@@ -29,19 +27,19 @@ def as_array(item: Any, dtype: type | None = float, **constraints: Any) -> GetPy
     )
 
 
-Position: TypeAlias = Annotated[int, Field(ge=0, le=2**53)]
-Positions: TypeAlias = Annotated[Indices, as_array(Position, np.int64)]
-Numbers: TypeAlias = Annotated[Floats, as_array(float)]
-NumbersOrNulls: TypeAlias = Annotated[Floats, as_array(float | None)]  # a null becomes NaN
+Position = Annotated[int, Field(ge=0, le=2**53)]
+Positions = Annotated[Indices, as_array(Position, np.int64)]
+Numbers = Annotated[Floats, as_array(float)]
+NumbersOrNulls = Annotated[Floats, as_array(float | None)]  # a null becomes NaN
 
 
-def validate_arguments(schema: type[Schema], arguments: Mapping[str, Any]) -> Schema:
+def validate_arguments[Schema: BaseModel](schema: type[Schema], arguments: Mapping[str, Any]) -> Schema:
     """A library call's keyword arguments as a `schema`. NumPy's and DataFrames' values will do for lists."""
     fields = {name.removesuffix("_"): _plain(value) for name, value in arguments.items()}
     return validate(schema, fields, strict=False)
 
 
-def validate(schema: type[Schema], fields: object, *, strict: bool, within: str = "") -> Schema:
+def validate[Schema: BaseModel](schema: type[Schema], fields: object, *, strict: bool, within: str = "") -> Schema:
     """`fields` as a `schema`. A strict check, for JSON, converts no text to a number."""
     try:
         return schema.model_validate(fields, strict=strict)

@@ -52,7 +52,7 @@ class Statistics:
     drawn: list[_Drawn] = field(default_factory=list)
 
     @classmethod
-    def of(cls, chunk: Chunk, n_rows: int, seed: int, control: Control) -> "Statistics":
+    def of(cls, chunk: Chunk, n_rows: int, seed: int, control: Control) -> Statistics:
         """The statistics of one chunk of data that has `n_rows` in all."""
         sample = less_offset(check_sample(chunk.x, chunk.y, chunk.weights, chunk.offset))
         folds = Folds.of(sample.rows, chunk.blocks, Splits(int(chunk.blocks.max()) + 1))
@@ -65,7 +65,7 @@ class Statistics:
                 target = reader(alone)(alone.rows, folds.edges[[0, -1]], control)
         return cls(dict(zip(present, parts, strict=True)), target, _draw(chunk, sample, n_rows, seed))
 
-    def absorb(self, later: "Statistics") -> None:
+    def absorb(self, later: Statistics) -> None:
         """Take in the statistics of other rows. The same parts in the same order give the same digits."""
         with np.errstate(all="ignore"):
             for block, part in later.blocks.items():

@@ -9,15 +9,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from solver.errors import Cancelled
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WORTH_THREADS = 2e6  # multiply-adds; a smaller job ends before a thread has woken
@@ -55,7 +52,7 @@ class Control:
         """Record how much of the current stage is done."""
         self.progress = max(self.progress, self._stage[0] + done * self._stage[1])
 
-    def serial(self) -> "Control":
+    def serial(self) -> Control:
         """A handle for work inside one of `map`'s tasks: it stops with this one, and has no threads or progress."""
         inner = Control(1)
         inner.stop = self.stop
@@ -70,7 +67,7 @@ class Control:
             finally:
                 self._pool = None
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item], cost: float, *, report: bool = False
     ) -> list[Result]:
         """Apply `function` to each item, on several threads if `cost`, in multiply-adds, repays them."""

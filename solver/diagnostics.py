@@ -38,7 +38,7 @@ def stability(solver: PathSolver, paths: Paths, coefficients: csr_array, index: 
             others = others[np.lexsort((others, -strengths))]
             stand_ins[k] = tuple(others[unselected[others]][:MOST_STAND_INS].tolist())
             solver.control.memory.keep(5 * len(stand_ins[k]), coefficients)
-    return dict(zip(selected.tolist(), map(Stability, shares, entries, stand_ins), strict=True))
+    return dict(zip(selected.tolist(), map(Stability, shares, entries, stand_ins, strict=True), strict=True))
 
 
 def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exact: bool) -> Iterator[Notice]:

@@ -49,7 +49,7 @@ class Folds:
     edges: Indices  # block k is order[edges[k]:edges[k + 1]]
 
     @classmethod
-    def of(cls, rows: Indices, blocks: Indices, splits: Splits) -> "Folds":
+    def of(cls, rows: Indices, blocks: Indices, splits: Splits) -> Folds:
         small = blocks.astype(np.min_scalar_type(splits.n_blocks))  # narrow integers sort in linear time
         edges = np.concatenate(([0], np.bincount(blocks, minlength=splits.n_blocks).cumsum()))
         return cls(splits, rows[small.argsort(kind="stable")], edges)

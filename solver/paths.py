@@ -59,7 +59,7 @@ class Paths:
         """The cross-validated deviance of the eligible points, and infinity at the others."""
         return np.where(self.eligible, self.deviance, np.inf)
 
-    def head(self, count: int) -> "Paths":
+    def head(self, count: int) -> Paths:
         return replace(self, lambdas=self.lambdas[:count], traces=[trace.head(count) for trace in self.traces])
 
 

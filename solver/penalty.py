@@ -22,7 +22,7 @@ class Penalty:
     ratio: float = 1.0
 
     @classmethod
-    def of(cls, options: Options, p: int) -> "Penalty":
+    def of(cls, options: Options, p: int) -> Penalty:
         """The penalty that the options ask for, on p features."""
         factors = _per_feature(options.penalty_factors, 1.0, p, "penalty_factors")
         lower = _per_feature(options.lower_bounds, -np.inf, p, "lower_bounds")
@@ -47,11 +47,11 @@ class Penalty:
         moved = entering > 0
         return float((entering[moved] / self.factors[moved]).max() / np.float64(self.ratio))
 
-    def restricted(self, columns: Indices) -> "Penalty":
+    def restricted(self, columns: Indices) -> Penalty:
         """Of only these features."""
         return Penalty(self.factors[columns], self.lower[columns], self.upper[columns], self.ratio)
 
-    def only(self, allowed: Mask) -> "Penalty":
+    def only(self, allowed: Mask) -> Penalty:
         """With every other feature held at 0."""
         return replace(self, lower=np.where(allowed, self.lower, 0), upper=np.where(allowed, self.upper, 0))
 
@@ -71,7 +71,7 @@ class Penalty:
 def _per_feature(values: ArrayLike | None, default: float, p: int, name: str) -> Floats:
     try:
         array = np.full(p, default) if values is None else np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be a list of numbers") from None
     if array.shape != (p,):
         raise InputError(f"{name} must have one value for each of the {p} features, but has shape {array.shape}")

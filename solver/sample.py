@@ -33,7 +33,7 @@ class Sample:
         n, p = self.x.shape
         return int(10 * n + 20 * p + (4 * self.x.nnz if self.is_sparse else 0))
 
-    def restricted(self, columns: Indices) -> "Sample":
+    def restricted(self, columns: Indices) -> Sample:
         """The same rows with only these columns."""
         return replace(self, x=_matrix(self.x[:, columns]))
 
@@ -85,7 +85,7 @@ def per_row(values: ArrayLike, n: int, name: str) -> Floats:
     """A copy of `values` as n finite numbers."""
     try:
         array = np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must hold numbers") from None
     if array.shape != (n,):
         raise InputError(f"{name} must have one value for each of the {n} rows, but has shape {array.shape}")

@@ -52,7 +52,7 @@ class Trace:
             point -= len(rows)
         raise IndexError(point)
 
-    def points(self) -> Iterator["Trace"]:
+    def points(self) -> Iterator[Trace]:
         """A trace of each point alone."""
         for point, (columns, values) in enumerate(self.solutions()):
             yield Trace([(columns, values[None])], *(measure[point : point + 1] for measure in self._measures()))
@@ -70,7 +70,7 @@ class Trace:
         matrix.sort_indices()
         return matrix
 
-    def head(self, count: int) -> "Trace":
+    def head(self, count: int) -> Trace:
         """The first `count` points."""
         segments, left = [], count
         for columns, rows in self.segments:

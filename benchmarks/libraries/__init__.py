@@ -56,8 +56,14 @@ class Library:
         stamp.write_text(wanted)
 
     def _create(self) -> None:
-        subprocess.run([sys.executable, "-m", "venv", self.home], check=True)
+        self._from_conda_forge("python=3.12", "pip")  # the newest for which adelie and celer have wheels
         subprocess.run([self.home / "bin/pip", "install", "--quiet", *self.packages], check=True)
+
+    def _from_conda_forge(self, *packages: str) -> None:
+        if not shutil.which("micromamba"):
+            sys.exit("Installing the peers needs micromamba on the PATH.")
+        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", self.home, "--channel", "conda-forge"]
+        subprocess.run([*create, *packages], check=True, stdout=sys.stderr)
 
 
 class Glmnet(Library):
@@ -68,10 +74,7 @@ class Glmnet(Library):
         return [str(self.home / "bin/Rscript"), str(HERE / "worker.R")]
 
     def _create(self) -> None:
-        if not shutil.which("micromamba"):
-            sys.exit("Installing glmnet needs micromamba on the PATH. Install it, or leave glmnet out with --peers.")
-        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", self.home, "--channel", "conda-forge"]
-        subprocess.run([*create, *self.packages], check=True, stdout=sys.stderr)
+        self._from_conda_forge(*self.packages)
 
 
 class Adelie(Library):

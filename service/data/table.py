@@ -103,13 +103,13 @@ class Table:
         """The number of rows that count."""
         return int(self.numbers.shape[0] if self.rows is None else len(self.rows))
 
-    def keep(self, mask: Mask) -> "Table":
+    def keep(self, mask: Mask) -> Table:
         """The same table with only some of its rows."""
         if mask.all():
             return self
         return replace(self, rows=np.flatnonzero(mask) if self.rows is None else self.rows[mask])
 
-    def warned(self, *warnings: Notice) -> "Table":
+    def warned(self, *warnings: Notice) -> Table:
         """The same table with further warnings."""
         return replace(self, warnings=(*self.warnings, *warnings)) if warnings else self
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 import numpy as np
 import orjson
 import simdjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, model_validator, with_config
-from typing_extensions import TypedDict
 
 from service.data.encoding.inputs import Inputs
 from service.errors import Malformed
@@ -232,7 +231,7 @@ def _parsed(text: bytes | str) -> Any:
             for point in document["path"]["coefficients"]
         ]
         return _plain(document, path=_plain(document["path"], coefficients=points))
-    except (LookupError, TypeError, ValueError, AttributeError, RuntimeError):
+    except LookupError, TypeError, ValueError, AttributeError, RuntimeError:
         pass  # it is no model; parsed plainly, it shows the schema where the fault lies
     try:
         return orjson.loads(text)

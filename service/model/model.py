@@ -44,7 +44,7 @@ class Model(ModelDocument):
     __eq__, __hash__ = object.__eq__, object.__hash__  # its arrays have no one truth value
 
     @classmethod
-    def of_fit(cls, fit: solver.Fit, inputs: Inputs, chosen_by: ChosenBy, notices: Sequence[solver.Notice]) -> "Model":
+    def of_fit(cls, fit: solver.Fit, inputs: Inputs, chosen_by: ChosenBy, notices: Sequence[solver.Notice]) -> Model:
         """The solver's result, with its features named. `notices` are the warnings about the table."""
         names, path = inputs.feature_names, _path(fit.path)
         own = path.coefficients[fit.index]
@@ -76,7 +76,7 @@ class Model(ModelDocument):
         )
 
     @classmethod
-    def of_document(cls, document: ModelDocument) -> "Model":
+    def of_document(cls, document: ModelDocument) -> Model:
         """For a document that has been checked already."""
         return cls.model_construct(**dict(document))
 

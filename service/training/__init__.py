@@ -58,7 +58,7 @@ def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int 
     return Model.of_fit(fit, inputs, parameters.chosen_by, warnings)
 
 
-def check_fit(data: Data | None, options: FitOptions, run: Run) -> tuple[solver.Options, list["File"]]:
+def check_fit(data: Data | None, options: FitOptions, run: Run) -> tuple[solver.Options, list[File]]:
     """Refuse what is wrong with a fit whatever its rows hold. Gives its parameters, and the files of any `source`."""
     try:
         parameters = options.checked()

@@ -116,7 +116,7 @@ class _FoldPlan:
             return np.searchsorted(np.asarray(self.period_starts), column, "right")
         labels = level_names(column.levels)
         hashed = scramble([zlib.crc32(str(label).encode()) for label in labels], self.seed) % self.splits.n_blocks
-        return np.array(list(map(self.block_of.get, labels, hashed.tolist())))[column.codes]
+        return np.array(list(map(self.block_of.get, labels, hashed.tolist(), strict=True)))[column.codes]
 
 
 def _read_piece(

@@ -4,12 +4,10 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba renews a cached function when its own file changes, but not when a callee's does. It names cache files after
 # the function, so a digest of the whole package in that name renews them all together.
@@ -33,7 +31,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, fastmath: set[str], inline: bool = False) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
     # Without Numba's runtime (`_nrt`) a slice costs no atomic reference count.
     jit = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, forceinline=inline, _nrt=False)
@@ -42,16 +40,16 @@ def _compile(function: Function, fastmath: set[str], inline: bool = False) -> Fu
     return cast(Function, dispatcher)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with arithmetic in the order written, which centring depends on."""
     return _compile(function, {"contract"})
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with sums free to be reordered, so that they vectorise."""
     return _compile(function, {"contract", "reassoc", "nsz"})
 
 
-def inline_kernel(function: Function) -> Function:
+def inline_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """As `kernel`, for a function whose call, with its many arguments, would cost as much as its work."""
     return _compile(function, {"contract"}, inline=True)

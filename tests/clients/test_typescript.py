@@ -14,4 +14,4 @@ def test_a_generated_client_fits_uploads_predicts_polls_and_reads_errors(keyed, 
     run("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", cwd=tmp_path)
     run("npx", "--no", "--", "openapi-typescript", SPEC, "--output", "lasso.d.ts", cwd=tmp_path)
     run("npx", "--no", "--", "tsc", cwd=tmp_path)
-    assert run("node", "built/drive.js", keyed.url, keyed.key, cwd=tmp_path) == "done\n"
+    assert run("node", "drive.ts", keyed.url, keyed.key, cwd=tmp_path) == "done\n"

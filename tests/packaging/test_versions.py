@@ -1,54 +1,26 @@
-"""The oldest versions that pyproject.toml allows work, and the pinned ones install on the newest Python."""
+"""The versions that the project asks for are the ones that it is tested with."""
 
-import re
 import sys
 import tomllib
 
-import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from tests.clients.programs import run
 from tests.service.harness import ROOT
 
-pytestmark = pytest.mark.external  # they download the dependencies
-
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-NEEDED = [*PROJECT["dependencies"], *(PROJECT["optional-dependencies"][extra][0] for extra in ("postgres", "dask"))]
-TIED = {"distributed", "llvmlite", "polars-runtime-32", "psycopg-binary", "pydantic-core"}  # each to one of those
 
 
-def name(requirement):
-    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+def test_each_lower_bound_is_the_pinned_version():
+    pins = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().split())
+    pins = {canonicalize_name(name): version for name, version in pins.items()}
+    extras = PROJECT["optional-dependencies"]
+    for needed in map(Requirement, [*PROJECT["dependencies"], *extras["postgres"], *extras["dask"]]):
+        assert str(needed.specifier) == f">={pins[needed.name]}", needed.name
 
 
-def test_the_oldest_allowed_versions_pass_the_tests(tmp_path):
-    assert all(">=" in requirement for requirement in NEEDED)
-    bounded = TIED | set(map(name, NEEDED))
-    others = [pin for pin in (ROOT / "constraints.txt").read_text().split() if name(pin) not in bounded]
-    (tmp_path / "constraints.txt").write_text("\n".join(others))
-    oldest = [requirement.replace(">=", "==") for requirement in NEEDED]
-    tools = ["httpx", "hypothesis", "pandas", "playwright", "pytest", "scikit-learn", "xlsxwriter"]
-    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-    python = tmp_path / "venv" / "bin" / "python"
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--no-compile",
-        "-c",
-        "constraints.txt",
-        *oldest,
-        *tools,
-        ROOT,
-        cwd=tmp_path,
-    )
-    chosen = "not external or (postgres and not largest)"
-    isolated = ["env", f"NUMBA_CACHE_DIR={tmp_path / 'kernels'}", python, "-m", "pytest", "-p", "no:cacheprovider"]
-    run(*isolated, "-q", "--tb=short", "-m", "", "-k", chosen, "tests/solver", "tests/service", cwd=ROOT)
-
-
-def test_the_pinned_versions_have_wheels_for_python_3_14(tmp_path):
-    wheels_only = ["--python-version", "3.14", "--only-binary", ":all:", "--target", tmp_path]
-    output = run("pip", "install", "--dry-run", *wheels_only, "-c", ROOT / "constraints.txt", *NEEDED, cwd=tmp_path)
-    assert "pysimdjson" in output.splitlines()[-1]
+def test_the_package_the_image_and_the_tests_use_one_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert PROJECT["requires-python"] == f">={version}"
+    assert f"python:{version}-slim" in (ROOT / "Dockerfile").read_text()
+    assert sys.version_info >= tuple(map(int, version.split(".")))

@@ -9,17 +9,15 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
-
-Value = TypeVar("Value")
 
 ROOT = Path(__file__).resolve().parents[2]
 COMPILE_SECONDS = 600  # the very first start compiles the kernels
 
 
-def wait_for(condition: Callable[[], Value], seconds: float = 60, pause: float = 0.02) -> Value:
+def wait_for[Value](condition: Callable[[], Value], seconds: float = 60, pause: float = 0.02) -> Value:
     """The first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

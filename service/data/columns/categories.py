@@ -31,7 +31,7 @@ class Category:
         """The rows without a label."""
         return np.array([level is None for level in self.levels])[self.codes]
 
-    def __getitem__(self, rows: Mask) -> "Category":
+    def __getitem__(self, rows: Mask) -> Category:
         return Category(self.levels, self.codes[rows])
 
     def ranks(self) -> Indices:

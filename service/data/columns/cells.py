@@ -26,7 +26,7 @@ class Cells:
     dates: set[str]
     categories: dict[str, Category]
 
-    def keep(self, mask: Mask) -> "Cells":
+    def keep(self, mask: Mask) -> Cells:
         """Only some of the rows."""
         numbers = submatrix(self.numbers, np.flatnonzero(mask), range(len(self.names)))
         kept = {name: column[mask] for name, column in self.categories.items()}
@@ -38,7 +38,7 @@ class Cells:
             rows = {self.names[gap]: np.flatnonzero(np.isnan(self.numbers[:, gap])) for gap in self.gaps}
         else:
             part = self.numbers[:, self.gaps].tocsc()
-            stored = zip(self.gaps, map(slice, part.indptr[:-1], part.indptr[1:]), strict=True)
+            stored = zip(self.gaps, map(slice, part.indptr[:-1], part.indptr[1:], strict=True), strict=True)
             rows = {self.names[gap]: part.indices[span][np.isnan(part.data[span])] for gap, span in stored}
         rows |= {name: np.flatnonzero(column.missing()) for name, column in self.categories.items()}
         return {name: found for name, found in rows.items() if found.size}

@@ -84,7 +84,7 @@ def too_wide(finding: str) -> TableError:
     )
 
 
-def _tables(piece: Piece, hints: Hints, control: Control) -> Generator[Table, None, None]:
+def _tables(piece: Piece, hints: Hints, control: Control) -> Generator[Table]:
     for table in piece.tables(hints):
         control.check()
         if table.n_rows:

@@ -1,6 +1,6 @@
 """A file's columns, for choosing the target before a fit."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +13,7 @@ from service.errors import TableError
 from service.limits import Allowance
 from service.options import ReadOptions
 
-PreviewKind: TypeAlias = Literal["number", "date", "category", "identifier", "empty", "unreadable"]
+PreviewKind = Literal["number", "date", "category", "identifier", "empty", "unreadable"]
 
 _MOST_PROBLEMS = 50
 

@@ -40,7 +40,7 @@ class Rows:
         """The array of a role that holds numbers; None if the fit has no such role."""
         return self.values.get(role)
 
-    def keep(self, mask: Mask) -> "Rows":
+    def keep(self, mask: Mask) -> Rows:
         """Only some of the rows, which have no gaps."""
         values = {role: column[mask] for role, column in self.values.items()}
         return Rows(self.table.keep(mask), self.notation, self.cells.keep(mask), values, self.omitted)
@@ -55,7 +55,7 @@ class Schema:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
 
-    def updated(self, rows: Rows) -> "Schema":
+    def updated(self, rows: Rows) -> Schema:
         """With what these rows show too: a column that is no number, a decimal mark, or an order of dates."""
         marks = {}
         for option in ("decimal", "date_order"):

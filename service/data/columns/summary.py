@@ -21,7 +21,7 @@ class Levels:
     rows: Counter[str | None]
     weights: Counter[str | None]
 
-    def renamed(self) -> "Levels":
+    def renamed(self) -> Levels:
         """With the levels that get the same name merged."""
         written, merged = list(self.rows), Levels(Counter(), Counter())
         if (names := level_names(written)) == written:
@@ -44,7 +44,7 @@ class Summary:
     n_missing: Indices
     levels: dict[str, Levels]
 
-    def merge(self, other: "Summary") -> "Summary":
+    def merge(self, other: Summary) -> Summary:
         """The summary of both sets of rows, whose columns were read as the same kinds."""
         levels = {
             name: Levels(own.rows + other.levels[name].rows, own.weights + other.levels[name].weights)
@@ -78,7 +78,7 @@ class Summary:
             and 2 * (list(levels.rows.values()).count(1) - (levels.rows[None] == 1)) > self.n_rows
         ]
 
-    def with_level_names(self) -> "Summary":
+    def with_level_names(self) -> Summary:
         """With each level under its final name, which depends on all the others."""
         return replace(self, levels={name: levels.renamed() for name, levels in self.levels.items()})
 
@@ -121,11 +121,11 @@ class Distinct:
     frame: pl.DataFrame  # value, rows, hash
 
     @classmethod
-    def of(cls, values: pl.Series) -> "Distinct":
+    def of(cls, values: pl.Series) -> Distinct:
         """Count the values that are not null."""
         return cls._counted(values.drop_nulls().to_frame("value").with_columns(rows=pl.lit(1, pl.Int64)))
 
-    def merge(self, other: "Distinct") -> "Distinct":
+    def merge(self, other: Distinct) -> Distinct:
         """The counts over both sets of rows."""
         return self._counted(pl.concat([self.frame, other.frame]))
 
@@ -145,6 +145,6 @@ class Distinct:
         return count if self.complete else round(count * 2.0**64 / float(self.frame["hash"].to_numpy().max()))
 
     @classmethod
-    def _counted(cls, frame: pl.DataFrame) -> "Distinct":
+    def _counted(cls, frame: pl.DataFrame) -> Distinct:
         counted = frame.group_by("value").agg(pl.col("rows").sum()).with_columns(hash=pl.col("value").hash(0))
         return cls(counted.bottom_k(MOST_DISTINCT + 1, by="hash"))

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from service.limits import Allowance
 from service.options import ColumnOptions
 from solver.arrays import Floats
 from solver.results import Notice
-
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +36,7 @@ class Survey:
     condensed: dict[str, Floats] = field(default_factory=dict)  # by file, for finding a row of totals
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema) -> "Survey":
+    def of(cls, rows: Rows, schema: Schema) -> Survey:
         """Survey one chunk, which was interpreted under `schema`."""
         return cls(
             schema=schema.updated(rows),
@@ -54,7 +51,7 @@ class Survey:
         """The number of rows."""
         return self.summary.n_rows if self.summary else 0
 
-    def merge(self, later: "Survey") -> "Survey":
+    def merge(self, later: Survey) -> Survey:
         """The survey of both sets of rows, which must agree on their schema."""
         omitted, warnings = self.omitted + later.omitted, self.warnings | later.warnings | self.warnings
         if self.omitted["empty"] and later.omitted["empty"]:
@@ -156,9 +153,11 @@ def _incomplete(gaps: Mapping[str, int], n_rows: int, n_complete: int) -> list[N
     return about_columns("dropped_rows", lead, gaps)
 
 
-def _either(first: Part | None, second: Part | None, merge: Callable[[Part, Part], Part]) -> Part | None:
+def _either[Part](first: Part | None, second: Part | None, merge: Callable[[Part, Part], Part]) -> Part | None:
     return second if first is None else first if second is None else merge(first, second)
 
 
-def _by_key(first: dict[str, Part], second: dict[str, Part], merge: Callable[[Part, Part], Part]) -> dict[str, Part]:
+def _by_key[Part](
+    first: dict[str, Part], second: dict[str, Part], merge: Callable[[Part, Part], Part]
+) -> dict[str, Part]:
     return first | second | {key: merge(first[key], second[key]) for key in first.keys() & second.keys()}

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator, with_config
-from typing_extensions import TypedDict
 
 from service.errors import quoted
 from service.options import DateOrder, DecimalMark, FirstIndex
@@ -42,7 +41,7 @@ class UnusedColumn(TypedDict):
     kind: Literal["unused"]
 
 
-Column: TypeAlias = NumberColumn | CategoryColumn | UnusedColumn
+Column = NumberColumn | CategoryColumn | UnusedColumn
 
 
 def first_indicator(column: CategoryColumn) -> int:

@@ -37,7 +37,7 @@ class _Flat:
     def number(self, number: int, layout: str) -> int:
         return (at := self.field(number)) and _unpack(layout, self._content, at)
 
-    def table(self, number: int) -> "_Flat":
+    def table(self, number: int) -> _Flat:
         return _Flat(self._content, self.field(number))
 
     def vector(self, number: int, layout: str) -> list[tuple[int, ...]]:

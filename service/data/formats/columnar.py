@@ -2,7 +2,7 @@
 
 import io
 import struct
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from service.data.table import Hints, Table
 from service.errors import TableError
 from service.limits import Allowance
 
-Format: TypeAlias = Literal["Parquet", "Arrow", "an Arrow stream"]
+type Format = Literal["Parquet", "Arrow", "an Arrow stream"]
 
 _MAGIC: dict[bytes, Format] = {b"PAR1\x15": "Parquet", b"ARROW1\0\0": "Arrow", b"\xff\xff\xff\xff": "an Arrow stream"}
 _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, struct.error, LookupError)

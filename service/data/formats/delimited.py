@@ -105,7 +105,7 @@ def _pass(text: bytes, layout: Layout, text_slots: frozenset[int], missing: Sequ
             null_values=missing,
             decimal_comma=layout.decimal == "," and len(text_slots) < layout.width,
         )
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):  # a lone quote among numbers is a panic
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException:  # a lone quote among numbers is a panic
         return None
     return table_of(frame, text_slots)
 

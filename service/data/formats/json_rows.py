@@ -136,7 +136,7 @@ def _of_cells(cells: list[Any], width: int, names: tuple[str, ...] | None) -> Ma
 def _shared(cells: list[Any]) -> list[Any]:
     """The same cells, with one object for each distinct text."""
     seen: dict[Any, Any] = {}
-    return list(map(seen.setdefault, cells, cells)) if _TEXT.issuperset(map(type, cells)) else cells
+    return list(map(seen.setdefault, cells, cells, strict=True)) if _TEXT.issuperset(map(type, cells)) else cells
 
 
 def _store(table: Table, slot: int, cells: Sequence[Any], as_labels: bool) -> None:

@@ -36,7 +36,7 @@ def gunzipped(content: bytes, allowance: Allowance) -> bytes:
                 return start
             stream.seek(0)
             return stream.read(size)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise TableError("file is a damaged or cut-short gzip file") from None
 
 
@@ -89,5 +89,5 @@ def _recoded(content: bytes, encoding: str) -> bytes:
     except UnicodeError as error:
         where = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
         raise TableError(f"file is not valid {quoted(encoding)}{where}; set `encoding` to the file's own") from None
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise TableError(f"encoding: {quoted(encoding)} is not a known text encoding") from None

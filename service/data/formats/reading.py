@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from service.limits import Allowance
 from service.options import ReadOptions
 
 # A file's bytes, JSON rows as they were parsed or packed, a sparse matrix, or a DataFrame. None is checked yet.
-Data: TypeAlias = bytes | list[Any] | Matrix | CsrMatrix | pl.DataFrame
+type Data = bytes | list[Any] | Matrix | CsrMatrix | pl.DataFrame
 
 TEXT_OPTIONS = ("header", "delimiter", "encoding")
 _FORMAT_OPTIONS = (*TEXT_OPTIONS, "sheet", "columns")  # each suits only some formats

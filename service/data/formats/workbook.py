@@ -31,7 +31,7 @@ def read(content: bytes, options: ReadOptions, hints: Hints, allowance: Allowanc
         top = header.first_data_row
         comma = "," in (options.decimal, hints.decimal)
         table = _cells(text[top:], lambda dtype: pl.DataFrame(_load(book, sheet, dtype))[top:], comma)
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException):
+    except fastexcel.FastExcelError, pl.exceptions.PanicException:
         raise TableError("file is a damaged workbook") from None
     table = replace(table, lines=range(top + 1, len(text) + 1), warnings=header.warnings)
     return with_names(without_rows(table, blank_rows(table)), header.names)

@@ -38,7 +38,7 @@ def check_size(content: bytes, allowance: Allowance) -> None:
             for member in members:
                 size += _expanded_size(archive, member, long_strings, allowance)
                 allowance.check_bytes(size)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, UnicodeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, UnicodeError:
         raise TableError("file is a damaged or cut-short workbook") from None
 
 

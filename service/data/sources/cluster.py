@@ -9,7 +9,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker
 
-from service.data.sources.runners import POLL_SECONDS, Result, Runner, Task, perform
+from service.data.sources.runners import POLL_SECONDS, Runner, Task, perform
 from service.errors import Unreachable
 from solver import Control
 
@@ -25,7 +25,7 @@ class Cluster(Runner):
         super().__init__(control)
         try:
             self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise Unreachable("The Dask scheduler cannot be reached (LASSO_DASK_SCHEDULER).") from None
         self._threads, self._counted, self._staffed = 0, 0.0, time.monotonic()
 
@@ -41,7 +41,7 @@ class Cluster(Runner):
     def local_tasks(self) -> int:
         return 0  # results wait on the workers
 
-    def _start(self, task: Task[Result]) -> Any:
+    def _start[Result](self, task: Task[Result]) -> Any:
         self._watch()
         return self._client.submit(perform, task, key=f"lasso-{uuid.uuid4().hex}")
 
@@ -56,7 +56,7 @@ class Cluster(Runner):
             raise Unreachable("One task ended every Dask worker that tried it; they may need more memory.") from None
         except ImportError as error:
             raise Unreachable(f"The Dask workers need the service's own packages: {error}.") from None
-        except (OSError, CancelledError):
+        except OSError, CancelledError:
             raise _lost() from None
 
     def _watch(self) -> None:
@@ -67,7 +67,7 @@ class Cluster(Runner):
         if (now := time.monotonic()) > self._counted + _COUNT_SECONDS:
             try:
                 self._threads, self._counted = sum(self._client.nthreads().values()), now
-            except (OSError, CancelledError):
+            except OSError, CancelledError:
                 raise _lost() from None
             if self._threads:
                 self._staffed = now

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from typing import TypeAlias
 
 from service.data.formats.reading import TEXT_OPTIONS, refuse_options
 from service.data.sources import parquet, text
@@ -14,7 +13,7 @@ from service.errors import Invalid, quoted
 from service.options import ReadOptions
 from solver import Control
 
-Piece: TypeAlias = parquet.RowGroups | text.Lines
+type Piece = parquet.RowGroups | text.Lines
 
 
 def split(files: Sequence[File], options: ReadOptions, hints: Hints, runner: Runner) -> list[Piece]:

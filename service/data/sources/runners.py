@@ -8,13 +8,12 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 from service.errors import Unreachable
 from solver import Control
 
-Result = TypeVar("Result")
-Task: TypeAlias = Callable[[Control], Result]
+type Task[Result] = Callable[[Control], Result]
 
 POLL_SECONDS = 0.1
 _RETRY_SECONDS = (0.1, 0.5, 2.0)
@@ -33,7 +32,7 @@ class Runner(ABC):
     @abstractmethod
     def __exit__(self, *_: object) -> None: ...
 
-    def results(self, tasks: Iterable[Task[Result]], count: int, share: float) -> Generator[Result, None, None]:
+    def results[Result](self, tasks: Iterable[Task[Result]], count: int, share: float) -> Generator[Result]:
         """The results of `count` tasks, which are this share of the work that remains.
 
         Only a few tasks run ahead of the result in hand, so memory does not grow with their number.
@@ -61,7 +60,7 @@ class Runner(ABC):
         """How many tasks take this process's memory at once."""
 
     @abstractmethod
-    def _start(self, task: Task[Result]) -> Any:
+    def _start[Result](self, task: Task[Result]) -> Any:
         """A future."""
 
     @abstractmethod
@@ -89,16 +88,16 @@ class Threads(Runner):
     def local_tasks(self) -> int:
         return self.window
 
-    def _start(self, task: Task[Result]) -> Future[Result]:
+    def _start[Result](self, task: Task[Result]) -> Future[Result]:
         return self._pool.submit(perform, task, self._ended.serial())
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result[Result](self, future: Future[Result]) -> Result:
         while not wait([future], POLL_SECONDS).done:
             self.control.check()
         return future.result()
 
 
-def perform(task: Task[Result], control: Control | None = None) -> Result:
+def perform[Result](task: Task[Result], control: Control | None = None) -> Result:
     """Run a task on one thread, and again if its storage fails.
 
     The S3 client repeats most requests itself, but not a read so short that the error's text overfills its buffer.

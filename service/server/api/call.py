@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from starlette.requests import ClientDisconnect, Request
@@ -20,8 +20,6 @@ from service.server.runtime import Runtime
 from service.server.store import Retry
 from service.server.telemetry import Timings
 from service.server.work.memory import Reservation
-
-Result = TypeVar("Result")
 
 IDEMPOTENCY_KEY = r"^[ -~]{1,255}$"
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
@@ -42,7 +40,7 @@ class Call:
         self._receive = receive
 
     @staticmethod
-    def of(request: Request) -> "Call":
+    def of(request: Request) -> Call:
         """The call that the gateway made of this request."""
         call: Call = request.scope["call"]
         return call
@@ -94,17 +92,17 @@ class Call:
             raise Invalid("Idempotency-Key must be 1 to 255 printable ASCII characters")
         return Retry(key.decode(), await asyncio.to_thread(body.fingerprint))
 
-    async def off_loop(self, work: Callable[[], Result]) -> Result:
+    async def off_loop[Result](self, work: Callable[[], Result]) -> Result:
         """Do heavy work that is no fit in a thread, when a core is free."""
         async with self.runtime.scoring.take(self.owner):
             return await self.in_thread(work)
 
-    async def in_thread(self, work: Callable[[], Result]) -> Result:
+    async def in_thread[Result](self, work: Callable[[], Result]) -> Result:
         """Do work that may have to wait for the store or for memory."""
         with self.memory.working():
             return await asyncio.to_thread(work)
 
-    async def while_connected(self, work: Coroutine[Any, Any, Result]) -> Result:
+    async def while_connected[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await `work`, and cancel it if the caller hangs up. The body must have been received."""
         task, hang_up = asyncio.create_task(work), asyncio.ensure_future(self._receive())
         hang_up.add_done_callback(lambda _: task.cancel())

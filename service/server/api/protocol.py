@@ -20,7 +20,7 @@ class HttpProtocol(HttpToolsProtocol):
         self._unset_keepalive_if_required()
         super().on_headers_complete()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         while True:
             try:
                 return self.parser.feed_data(data)

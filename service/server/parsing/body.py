@@ -1,7 +1,7 @@
 """A request's body, and its division into options and data."""
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
 from python_multipart.multipart import parse_options_header
 
@@ -15,8 +15,6 @@ from service.server.parsing.forms import read_form
 from service.server.parsing.json_body import read_json
 from service.server.settings import Settings
 from service.validation import validate
-
-Request = TypeVar("Request", bound=ReadOptions)
 
 
 class Body:
@@ -33,7 +31,7 @@ class Body:
         return hashlib.sha256(content).hexdigest()
 
 
-def parse(
+def parse[Request: ReadOptions](
     body: Body, schema: type[Request], settings: Settings, memory: Budget, *, keep: bool = False
 ) -> tuple[Request, Data | None]:
     """A body's options, and its table if it has one. Unless told to `keep` them, its bytes are let go."""

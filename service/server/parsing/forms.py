@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, get_args, get_origin
 
-import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -69,8 +69,8 @@ def _shapes(schema: type[BaseModel]) -> dict[str, type | None]:
 
 def _shape(annotation: Any) -> type | None:
     """`list` or `dict` for a field that holds a JSON array or object; None for a single value."""
-    origin: type | None = get_origin(annotation)
-    if origin in (list, np.ndarray, dict):
+    origin: object = get_origin(annotation)
+    if origin in (list, NDArray, dict):
         return dict if origin is dict else list
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return dict

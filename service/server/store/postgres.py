@@ -25,7 +25,7 @@ def engine(location: str) -> Engine:
     unprepared = {"prepare_threshold": None}  # behind a pooler, the next transaction may be on another connection
     try:
         made = sa.create_engine(_url(location), hide_parameters=True, connect_args=unprepared, **pool)
-    except (ValueError, ProgrammingError, sa.exc.ArgumentError):  # their words may quote the password
+    except ValueError, ProgrammingError, sa.exc.ArgumentError:  # their words may quote the password
         raise Unavailable("LASSO_DATABASE_URL is not of the form postgresql://user:password@host:port/name.") from None
 
     @event.listens_for(made, "before_cursor_execute", named=True)

@@ -98,7 +98,7 @@ class Disk:
                     # Each page is a step of the statement, and only a script is sure to be stepped to its end.
                     connection.connection.executescript(f"PRAGMA incremental_vacuum({self._step})")
                     self.empty_log()
-        except (sqlite3.OperationalError, exc.OperationalError):
+        except sqlite3.OperationalError, exc.OperationalError:
             self.give_up_spare()  # for the next try
             self.empty_log()
         else:

@@ -111,7 +111,7 @@ class JobRunner:
             if model is None:
                 return "stopped"
             await _persist(partial(self._store.succeed, claim, model))
-        except (Busy, Unavailable):
+        except Busy, Unavailable:
             await asyncio.sleep(_RETRY_SECONDS)
             return "postponed"
         except Exception as error:

@@ -6,13 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import Self, TypeVar
+from typing import Self
 
 from service.errors import Busy, TooLarge
 from service.limits import READING_FACTOR, Budget
 from service.server import telemetry
-
-Result = TypeVar("Result")
 
 _UNCOUNTED = 1 << 20  # smaller needs are not worth an entry
 _BUFFER_GROWTH = 1.125  # a buffer's size beside what has been written to it
@@ -120,7 +118,7 @@ class Reservation(Budget):
                 self._resize(size)
                 self._memory.changed.notify_all()
 
-    def giving_way(self, work: Callable[[], Result]) -> Result:
+    def giving_way[Result](self, work: Callable[[], Result]) -> Result:
         """Do work that grows. If it and other work come to wait for each other, it lets go, waits, and starts again."""
         self._least = least = self.size
         try:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 import solver
 from service.errors import Busy, Invalid
@@ -13,8 +12,6 @@ from service.server import telemetry
 from service.server.settings import Settings
 from service.server.work.fits import FitWork
 from service.server.work.turns import Turns
-
-Result = TypeVar("Result")
 
 
 class FitPool:
@@ -35,7 +32,7 @@ class FitPool:
         if self._admitted[owner] >= self._settings.cores + self._settings.max_queued_fits:
             raise Busy(f"All {self._settings.cores} cores are fitting and the queue is full. Try again shortly.")
 
-    async def run(self, fit: Callable[[], Result], work: FitWork, *, may_refuse: bool = False) -> Result:
+    async def run[Result](self, fit: Callable[[], Result], work: FitWork, *, may_refuse: bool = False) -> Result:
         """Call `fit` in a thread when its turn comes. Cancelling the awaiting task stops it."""
         owner = work.memory.owner
         if may_refuse:
@@ -50,7 +47,7 @@ class FitPool:
         finally:
             self._admitted[owner] -= 1
 
-    async def _run_in_time(self, fit: Callable[[], Result], control: solver.Control) -> Result:
+    async def _run_in_time[Result](self, fit: Callable[[], Result], control: solver.Control) -> Result:
         limit = self._settings.max_fit_seconds
         control.threads = max(1, self._settings.cores // self._admitted.total())
         thread = asyncio.get_running_loop().run_in_executor(self._threads, fit)

@@ -30,7 +30,7 @@ class Moments:
     def variances(self) -> Floats:
         return np.maximum(self.cross.diagonal()[: len(self.mean)], 0) / self.weight
 
-    def distance(self, other: "Moments") -> Floats:
+    def distance(self, other: Moments) -> Floats:
         """These means less the other's."""
         return (self.origin - other.origin) + (self.mean - other.mean)
 
@@ -38,12 +38,12 @@ class Moments:
         """A block of `cross`, from whichever triangle holds it."""
         return np.asarray(self.cross[np.maximum.outer(rows, columns), np.minimum.outer(rows, columns)])
 
-    def restricted(self, columns: Indices) -> "Moments":
+    def restricted(self, columns: Indices) -> Moments:
         """The moments of these columns of X, and y."""
         kept = np.append(columns, len(self.mean) - 1)
         return Moments(self.rows, self.weight, self.origin[kept], self.mean[kept], self.square(kept, kept))
 
-    def without(self, part: "Moments") -> "Moments | None":
+    def without(self, part: Moments) -> Moments | None:
         """The moments of the other rows; None where subtracting would lose digits, as it does past a huge outlier."""
         weight = self.weight - part.weight
         if weight < _KEPT * self.weight:
@@ -98,7 +98,7 @@ def dense_moments(sample: Sample, order: Indices, edges: Indices, control: Contr
             sample.x, sample.y, sample.weights, order, spans[group], origins[group], buffer, sums[group], control.stop
         )
         control.check()
-        return list(map(_centred, lengths[group], origins[group], sums[group]))
+        return list(map(_centred, lengths[group], origins[group], sums[group], strict=True))
 
     parts = [part for group in control.map(read, range(0, len(spans), together), cost, report=True) for part in group]
     return [merge(parts[block::n_blocks]) for block in range(n_blocks)]

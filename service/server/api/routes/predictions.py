@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from fastapi import APIRouter, Request, Response
@@ -14,12 +14,10 @@ from service.data.formats.reading import Data, require_data
 from service.limits import BYTES_PER_COLUMN
 from service.model import Model
 from service.server.api.answers import Predictions, Scores
-from service.server.api.call import Call, Result, json_response
+from service.server.api.call import Call, json_response
 from service.server.api.spec import operation, table_body
 from service.server.parsing.body import parse
 from service.server.parsing.requests import ModelRequest, PredictRequest, ScoreRequest
-
-Asked = TypeVar("Asked", bound=ModelRequest)
 
 router = APIRouter(tags=["predicting"])
 
@@ -65,7 +63,7 @@ async def score(request: Request) -> Response:
     return json_response(scores)
 
 
-async def _prepare(call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model, bool]:
+async def _prepare[Asked: ModelRequest](call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model, bool]:
     """The request's options, its table and its model, and whether it is small."""
     body = await call.body()
     small = body.boundary is None and len(body.content) <= _SMALL_BYTES
@@ -80,7 +78,7 @@ async def _prepare(call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model,
     return options, require_data(data), model, small
 
 
-async def _in_step(work: Callable[[], Result]) -> Result:
+async def _in_step[Result](work: Callable[[], Result]) -> Result:
     """Do light work on the event loop, after yielding it.
 
     Concurrent requests then take each step together, while its code is in the processor's caches, which is faster.
