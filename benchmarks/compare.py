@@ -55,7 +55,7 @@ def print_details(results: dict[str, dict[str, Measurement]], libraries: list[st
     for title, cell in {
         "KKT violation": lambda result: f"{result.kkt_violation:.1e}",
         "added memory": lambda result: megabytes(result.added_bytes),
-        "lowest CV error": lambda result: f"{result.cv_mse:.5g}",
+        "lowest CV error": lambda result: f"{result.cv_deviance:.5g}",
         "folds at once × threads": lambda result: f"{result.cores.workers} × {result.cores.threads}",
     }.items():
         print_header(title, *libraries)

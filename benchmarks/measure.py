@@ -31,7 +31,7 @@ class Measurement:
     finished: bool = False
     added_bytes: int | None = None  # peak memory beyond the warm process and its loaded data
     kkt_violation: float | None = None
-    cv_mse: float | None = None  # the lowest held-out error: libraries doing the same job nearly agree on it
+    cv_deviance: float | None = None  # the lowest held-out error: libraries doing the same job nearly agree on it
 
 
 def measure(library: Library, problem: Problem, limit: float = inf) -> Measurement:
@@ -40,6 +40,7 @@ def measure(library: Library, problem: Problem, limit: float = inf) -> Measureme
     if library is not OURS:
         problem = replace(problem, X=in_order(problem.X, "F"))  # every peer works by columns
     ways = library.ways_for(0 if sparse.issparse(problem.X) else problem.X.nbytes)
+    outputs = problem.n_outputs
     with TemporaryDirectory() as name:
         directory = Path(name)
         problem.write(directory)
@@ -47,11 +48,11 @@ def measure(library: Library, problem: Problem, limit: float = inf) -> Measureme
             best = _fastest_way(library.name, worker, ways, limit)
         if not best.finished:
             return best
-        path = np.fromfile(directory / "path").reshape(-1, 2 + problem.X.shape[1])
-    if len(path) != len(problem.lambdas):
+        path = np.fromfile(directory / "path").reshape(-1, 1 + outputs * (1 + problem.X.shape[1]))
+    if len(path) != len(problem.lambdas) and problem.family == "gaussian":  # the others end where they saturate
         raise RuntimeError(f"{library.name} returned {len(path)} of {len(problem.lambdas)} path points")
-    violation = kkt_violation(problem, intercepts=path[:, 1], coefficients=path[:, 2:])
-    return replace(best, kkt_violation=violation, cv_mse=float(path[:, 0].min()))
+    violation = kkt_violation(problem, intercepts=path[:, 1 : 1 + outputs], coefficients=path[:, 1 + outputs :])
+    return replace(best, kkt_violation=violation, cv_deviance=float(path[:, 0].min()))
 
 
 def best_time(run: Callable[[], float], *times: float) -> float:

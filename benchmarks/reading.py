@@ -123,7 +123,7 @@ def print_one_row() -> None:
         inputs = training_set(frame.to_dicts(), ColumnOptions(target="y"), Allowance()).inputs
         coefficients = np.ones(len(inputs.feature_names))
         names = {"encoder": Encoder(inputs, np.arange(len(coefficients))), "given": (row, ReadOptions(), Allowance())}
-        timer = timeit.Timer("encoder.encode(*given).dot(beta)", globals=names | {"beta": coefficients})
+        timer = timeit.Timer("encoder.encode(*given).linear(beta)", globals=names | {"beta": coefficients[:, None]})
         print_row(name, f"{min(timer.repeat(5, 100)) / 100 * 1e6:.0f} µs")
 
 

@@ -7,22 +7,25 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_diabetes
-from sklearn.preprocessing import StandardScaler
 
+from benchmarks.accuracy import empty_gradient
 from benchmarks.libraries.problem import Problem
 
 SIGNAL_TO_NOISE = 3  # a ratio of variances
+CLASSES = 5
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Random data: Gaussian columns in an AR(1) chain or, given a density, sparse uniform values."""
+    """Random data: Gaussian columns in an AR(1) chain, sparse uniform values, or words under Zipf's law."""
 
     rows: int
     columns: int
     true_features: int
     correlation: float = 0.0
     density: float | None = None
+    family: str = "gaussian"
+    words: int | None = None  # the mean length of a text, whose counts of words make a row
 
     def scaled(self, scale: float) -> Recipe:
         """The recipe with `scale` times the rows and `scale` times the columns."""
@@ -33,18 +36,39 @@ class Recipe:
     def draw(self, seed: int):
         """X and y."""
         rng = np.random.default_rng(seed)
-        if self.density is None:
-            transposed = rng.standard_normal((self.columns, self.rows))
-            for j in range(1, self.columns):
-                transposed[j] *= np.sqrt(1 - self.correlation**2)
-                transposed[j] += self.correlation * transposed[j - 1]
-            X = transposed.T
-        else:
-            X = sparse.random_array((self.rows, self.columns), density=self.density, format="csc", rng=rng)
-        truth = np.zeros(self.columns)
-        truth[rng.choice(self.columns, self.true_features, replace=False)] = rng.standard_normal(self.true_features)
-        signal = X @ truth
-        return X, signal + signal.std() / np.sqrt(SIGNAL_TO_NOISE) * rng.standard_normal(self.rows)
+        X = self._features(rng)
+        if self.family == "multinomial":
+            logits = np.column_stack([self._signal(X, rng) for _ in range(CLASSES)])
+            return X, (logits / logits.std(axis=0) + rng.gumbel(size=logits.shape)).argmax(axis=1) * 1.0
+        signal = self._signal(X, rng)
+        if self.family == "gaussian":
+            return X, signal + signal.std() / np.sqrt(SIGNAL_TO_NOISE) * rng.standard_normal(self.rows)
+        signal = (signal - signal.mean()) / signal.std()
+        if self.family == "binomial":
+            return X, (2 * signal > rng.logistic(size=self.rows)) * 1.0
+        if self.family == "poisson":
+            return X, rng.poisson(np.exp(0.5 + 0.7 * signal)) * 1.0
+        death, leaving = rng.exponential(np.exp(-signal)), rng.exponential(2, self.rows)
+        return X, np.column_stack([np.ceil(365 * np.minimum(death, leaving)), death < leaving])  # in days, so with ties
+
+    def _features(self, rng):
+        if self.words is not None:
+            frequencies = 1 / np.arange(10, 10 + self.columns)
+            rows = np.repeat(np.arange(self.rows), rng.poisson(self.words, self.rows))
+            words = rng.choice(self.columns, len(rows), p=frequencies / frequencies.sum())
+            return sparse.csc_array((np.ones(len(rows)), (rows, words)), (self.rows, self.columns))
+        if self.density is not None:
+            return sparse.random_array((self.rows, self.columns), density=self.density, format="csc", rng=rng)
+        transposed = rng.standard_normal((self.columns, self.rows))
+        for j in range(1, self.columns):
+            transposed[j] *= np.sqrt(1 - self.correlation**2)
+            transposed[j] += self.correlation * transposed[j - 1]
+        return transposed.T
+
+    def _signal(self, X, rng):
+        truth, candidates = np.zeros(self.columns), self.columns // (10 if self.words else 1)  # the commoner words
+        truth[rng.choice(candidates, self.true_features, replace=False)] = rng.standard_normal(self.true_features)
+        return X @ truth
 
 
 RECIPES = {
@@ -59,13 +83,33 @@ RECIPES = {
     "leave-one-out": Recipe(500, 200, 20, correlation=0.5),
 }
 SYNTHETIC = ("tiny", *RECIPES)
-REAL = {  # name: file, target
-    "riboflavin": ("riboflavin.csv", "y"),
-    "leukemia_golub": ("leukemia_golub.csv", "aml"),
-    "gasoline": ("gasoline.csv", "octane"),
-    "AmesHousing": ("AmesHousing.txt", "SalePrice"),
-    "diamonds": ("diamonds.parquet", "price"),
-    "a9a": ("a9a.libsvm", None),
+FAMILY_RECIPES = {
+    "logistic-tiny": Recipe(500, 12, 5, correlation=0.6, family="binomial"),
+    "logistic-collinear": Recipe(1_000, 200, 20, correlation=0.95, family="binomial"),
+    "logistic-tall": Recipe(100_000, 100, 20, correlation=0.5, family="binomial"),
+    "logistic-square": Recipe(4_000, 500, 30, correlation=0.7, family="binomial"),
+    "logistic-wide": Recipe(200, 20_000, 15, correlation=0.5, family="binomial"),
+    "logistic-text": Recipe(10_000, 30_000, 300, words=60, family="binomial"),
+    "poisson": Recipe(50_000, 80, 20, correlation=0.5, family="poisson"),
+    "multinomial": Recipe(5_000, 60, 10, correlation=0.5, family="multinomial"),
+    "cox": Recipe(5_000, 100, 20, correlation=0.5, family="cox"),
+}
+REAL = {  # name: the file, and the options of its fit
+    "riboflavin": ("riboflavin.csv", {"target": "y"}),
+    "leukemia_golub": ("leukemia_golub.csv", {"target": "aml", "family": "gaussian"}),
+    "gasoline": ("gasoline.csv", {"target": "octane"}),
+    "AmesHousing": ("AmesHousing.txt", {"target": "SalePrice"}),
+    "diamonds": ("diamonds.parquet", {"target": "price"}),
+    "a9a": ("a9a.libsvm", {"family": "gaussian"}),
+}
+FAMILY_REAL = {
+    "logistic-a9a": ("a9a.libsvm", {"family": "binomial"}),
+    "logistic-leukemia_golub": ("leukemia_golub.csv", {"target": "aml"}),
+    "logistic-churn": ("churn.csv", {"target": "churn"}),
+    "cox-rotterdam": (
+        "rotterdam.csv",
+        {"target": "dtime", "event_column": "death", "exclude": ["pid", "rtime", "recur"]},
+    ),
 }
 
 
@@ -80,21 +124,22 @@ def arguments() -> argparse.ArgumentParser:
 
 def load(name: str, seed: int = 0, scale: float = 1.0, order: str = "C", data: Path | None = None) -> Problem:
     """A problem by name. `scale` resizes generated data only; `data` is the directory of the real sets."""
-    if name in REAL:
-        X, y = _read(data, *REAL[name])
+    if real := (REAL | FAMILY_REAL).get(name):
+        X, y, family = _read(data, *real)
     elif name == "tiny":
-        X, y = load_diabetes(return_X_y=True, scaled=False)
+        (X, y), family = load_diabetes(return_X_y=True, scaled=False), "gaussian"
     else:
-        X, y = RECIPES[name].scaled(scale).draw(seed)
-    return pose(X, y, seed, order, folds=len(y) if name == "leave-one-out" else 10)
+        recipe = (RECIPES | FAMILY_RECIPES)[name]
+        (X, y), family = recipe.scaled(scale).draw(seed), recipe.family
+    return pose(X, y, seed, order, len(y) if name == "leave-one-out" else 10, family)
 
 
-def pose(X, y, seed: int = 0, order: str = "C", folds: int = 10) -> Problem:
+def pose(X, y, seed: int = 0, order: str = "C", folds: int = 10, family: str = "gaussian") -> Problem:
     """Add the default grid and shuffled folds to data."""
     rows, columns = X.shape
-    largest = np.abs(X.T @ (y - y.mean()) / rows / column_scales(X)).max()
+    largest = np.abs(empty_gradient(X, y, family)).max()
     lambdas = np.geomspace(largest, largest * (1e-4 if rows > columns else 1e-2), 100)
-    return Problem(in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds)
+    return Problem(in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds, family=family)
 
 
 def in_order(X, order: str):
@@ -102,16 +147,11 @@ def in_order(X, order: str):
     return X.asformat({"C": "csr", "F": "csc"}[order]) if sparse.issparse(X) else np.asarray(X, order=order)
 
 
-def column_scales(X) -> np.ndarray:
-    """Standard deviations in the 1/n form; 1 for a constant column."""
-    return StandardScaler(with_mean=False).fit(X).scale_
-
-
-def _read(directory: Path, file: str, target: str | None):
-    """X and y as the service encodes them for an upload."""
+def _read(directory: Path, file: str, options: dict):
+    """X, y and the family, as the service encodes them for an upload."""
     from service.limits import Allowance  # here, so that the generated shapes need only the solver
     from service.options import ColumnOptions
     from service.training import training_set
 
-    training = training_set((directory / file).read_bytes(), ColumnOptions(target=target), Allowance())
-    return training.X, training.y
+    training = training_set((directory / file).read_bytes(), ColumnOptions(**options), Allowance())
+    return training.X, training.y, training.family

@@ -8,12 +8,24 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, create_model, model_validator
+from numpy.typing import NDArray
+from pydantic import (
+    AllowInfNan,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    NonNegativeFloat,
+    StrictBool,
+    create_model,
+    model_validator,
+)
 
 import solver
 from service.errors import Invalid
-from service.validation import Numbers, NumbersOrNulls
-from solver.options import DECLARATIONS
+from service.validation import Numbers, as_array
+from solver.options import DECLARATIONS, FamilyName
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -21,17 +33,24 @@ FirstIndex = Literal[0, 1]
 Kind = Literal["number", "date", "category"]
 
 _Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
-_Y = Field(default=None, description="The target, one per row; a row whose target is null is dropped.")
+_Y = Field(default=None, description="The target, a number or a label for each row; a row with null is dropped.")
+_Cell = Annotated[StrictBool | Annotated[float, AllowInfNan()] | str | None, Field(union_mode="left_to_right")]
+_Targets = Annotated[NDArray[Any], as_array(_Cell, object)]
+LOG_LINK = ("poisson", "tweedie", "gamma")
 
 
 @dataclass(frozen=True)
 class Role:
     """Marks an option that names a column with a job of its own."""
 
-    values: str  # what the solver calls its values
+    values: str  # what its values are called, by the solver too if it has such an option
     kind: Kind | None  # how the column is read; None means as numbers or dates
     listed: bool = False  # the values may come as a list instead, in an option of that name
     is_feature: bool = False
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float) else value
 
 
 class ReadOptions(BaseModel):
@@ -69,6 +88,20 @@ class ColumnOptions(ReadOptions):
     target: Annotated[str | None, Role("y", "number", listed=True)] = Field(
         default=None, description="The column to predict."
     )
+    family: FamilyName | None = Field(default=None, description=DECLARATIONS["family"].description)
+    positive_class: Annotated[str, BeforeValidator(_as_text)] | None = Field(
+        default=None, description="Of two labels, the one whose probability is predicted. Default the later in order."
+    )
+    event_column: Annotated[str | None, Role("events", "category")] = Field(
+        default=None,
+        description="For `cox`: 1, true or yes where the target is the time of an event, and 0, "
+        "false or no where it is censored.",
+    )
+    exposure_column: Annotated[str | None, Role("exposure", "number")] = Field(
+        default=None,
+        description="For `poisson`, `tweedie` and `gamma`: a column that the mean is proportional to. "
+        "Predicting needs it too.",
+    )
     exclude: list[str] | None = Field(default=None, description="Columns to ignore.")
     categorical: list[str] | None = Field(
         default=None, description="Columns to read as categories, whatever they look like."
@@ -82,7 +115,7 @@ class ColumnOptions(ReadOptions):
         default=None, description="The column of row weights, each 0 or more."
     )
     offset_column: Annotated[str | None, Role("offset", "number")] = Field(
-        default=None, description="A column added to the prediction as it is. Predicting needs it too."
+        default=None, description="A column added to the linear predictor as it is. Predicting needs it too."
     )
     fold_column: Annotated[str | None, Role("fold_ids", "category", listed=True)] = Field(
         default=None, description="The column that gives each row's fold; −1 is never tested."
@@ -95,11 +128,16 @@ class ColumnOptions(ReadOptions):
         description="A column of numbers or dates; folds train on the past and test on the future. It stays a "
         "feature unless it is in `exclude`.",
     )
-    y: NumbersOrNulls | None = _Y
+    y: _Targets | None = _Y
     weights: Numbers | None = Field(default=None, description="Each row's weight, 0 or more.")
     fold_ids: _Labels | None = Field(
         default=None, description="Each row's fold, in place of shuffled ones; −1 is never tested."
     )
+
+    @property
+    def known_family(self) -> FamilyName | None:
+        """The family, unless it depends on what the target holds."""
+        return self.family or ("cox" if self.event_column is not None else None)
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -127,7 +165,7 @@ _PARAMETERS = {
         Field(None, alias=name.removesuffix("_"), max_length=_LONGEST.get(name), description=declared.description),
     )
     for name, declared in DECLARATIONS.items()
-    if declared.kind is not None
+    if declared.kind is not None and name not in ColumnOptions.model_fields
 }
 if TYPE_CHECKING:
     _WithParameters = ColumnOptions
@@ -151,7 +189,7 @@ class FitOptions(_WithParameters):
     )
 
     def for_solver(self, **arrays: Any) -> solver.Options:
-        """The solver's options, given the arrays that it takes in place of names."""
+        """The solver's options, given the family and the arrays that it takes in place of names."""
         given = {name: value for name in _PARAMETERS if (value := getattr(self, name)) is not None}
         return solver.Options(**given, **arrays)
 
@@ -159,9 +197,16 @@ class FitOptions(_WithParameters):
         """Refuse what is out of range or contradictory, whatever the data holds. The result's arrays are empty."""
         if both := [option for option in self.listed_roles if option in self.roles]:
             raise Invalid(f"{ROLES[both[0]].values} cannot be combined with {both[0]}")
-        per_row = [role.values for role in (self.roles | self.listed_roles).values() if role.values != "y"]
+        per_row = [role.values for role in (self.roles | self.listed_roles).values()]
         per_feature = [option for option in PER_FEATURE if getattr(self, option) is not None]
-        return self.for_solver(**dict.fromkeys(per_row + per_feature, ()))
+        family = self.known_family or ("gaussian" if self.positive_class is None else "binomial")
+        if (family == "cox") != (self.event_column is not None):
+            raise Invalid("family=cox and event_column go together: the column says which times ended in an event")
+        if self.exposure_column is not None and family not in LOG_LINK:
+            raise Invalid("exposure_column needs family=poisson, tweedie or gamma")
+        if self.positive_class is not None and family != "binomial":
+            raise Invalid("positive_class is only for family=binomial")
+        return self.for_solver(family=family, **dict.fromkeys(DECLARATIONS.keys() & {*per_row, *per_feature}, ()))
 
     def in_own_terms(self, error: solver.InputError) -> Invalid:
         """The solver's complaint, with each option named as the caller named it."""
@@ -201,12 +246,24 @@ class PredictOptions(PointOptions):
         lt=1,
         description="Also give prediction intervals of this coverage, at the model's own λ only.",
     )
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="For `binomial`: the least probability that gets the positive label. Default 0.5.",
+    )
+    times: list[NonNegativeFloat] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=1000,
+        description="For `cox`: also give the survival at these times, at the model's own λ only.",
+    )
 
 
 class ScoreOptions(PointOptions):
     """Asks how well a model predicts known targets."""
 
-    y: NumbersOrNulls | None = _Y
+    y: _Targets | None = _Y
     target: str | None = Field(default=None, description="The column that holds the target; by default the model's.")
     weights: Numbers | None = Field(
         default=None, description="Each row's weight; by default the model's weight column."

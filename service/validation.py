@@ -12,7 +12,13 @@ from service.errors import Invalid, quoted
 from solver.arrays import Floats, Indices
 
 _ALPHA = "alpha is ambiguous: scikit-learn's alpha is `lambda` here, and glmnet's alpha is `l1_ratio`"
-_UNION_BRANCHES = ("float", "str", "constrained-float")  # Pydantic puts the branch it tried in the location
+_UNION_BRANCHES = (
+    "bool",
+    "int",
+    "float",
+    "str",
+    "constrained-float",
+)  # Pydantic puts the branch it tried in the location
 
 
 def as_array(item: Any, dtype: type | None = float, **constraints: Any) -> GetPydanticSchema:

@@ -26,7 +26,7 @@ def solve_for_budget(solver: PathSolver, grid: Grid, budget: float) -> tuple[flo
     prices = penalty.factors * reciprocal(solver.scaling.inverse)
 
     def excess(point: Trace) -> float:
-        columns, values = point.solution(0)
+        columns, values, _ = point.solution(0)
         return float(prices[columns] @ np.abs(values)) / budget - 1
 
     def excess_at(lam: float) -> float:

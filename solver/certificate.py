@@ -20,6 +20,11 @@ def violation_floor(empty_gradient: Floats, spreads: Floats, limit: float) -> fl
     return float(_FLOOR * largest if largest > NOISE * limit > 0 else _FLOOR * limit or 1.0)
 
 
+def fold_tol(tol: float) -> float:
+    """An iterating solver lets its folds use their allowance, but not to go beyond a violation of 0.001."""
+    return max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
+
+
 def unconverged(whole: Trace, folds: Sequence[Trace], tol: float) -> Iterator[Notice]:
     """A warning if the fit on every row misses its tolerance, and one if any fold does."""
     worst = whole.violations.max()

@@ -55,7 +55,7 @@ class Control:
     def serial(self) -> Control:
         """A handle for work inside one of `map`'s tasks: it stops with this one, and has no threads or progress."""
         inner = Control(1)
-        inner.stop = self.stop
+        inner.stop, inner.memory = self.stop, self.memory
         return inner
 
     @contextmanager

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from solver.kernels.cholesky import DEPENDENT
 from solver.path_solver import PathSolver
-from solver.paths import Paths
+from solver.paths import Paths, saturated
 from solver.results import Notice, Stability
 from solver.selection import minimum
 from solver.trace import Coefficients
@@ -44,7 +44,7 @@ def stability(solver: PathSolver, paths: Paths, coefficients: csr_array, index: 
 def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exact: bool) -> Iterator[Notice]:
     """The warnings about the point `index`, other than those about convergence."""
     parameters, lam = solver.parameters, paths.lambdas[index]
-    constant = (solver.scaling.inverse == 0).nonzero()[0].tolist()
+    constant = (solver.scaling.inverse[: solver.n_columns] == 0).nonzero()[0].tolist()
     if constant:
         names = ", ".join(map(parameters.name, constant[:_MOST_NAMED]))
         more = f" and {len(constant) - _MOST_NAMED} more" if len(constant) > _MOST_NAMED else ""
@@ -54,11 +54,17 @@ def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exa
     elif lambda_max == 0:
         yield Notice("no_signal", "No penalised feature can lower the error, so none is selected at any λ.")
     elif lam == 0 and _rank_deficient(solver, paths.whole.solution(index)):
-        message = "The features depend on each other, so least squares has many solutions; this is one of them."
+        message = "The features depend on each other, so the unpenalised fit has many solutions; this is one of them."
         yield Notice("not_unique", message)
     if parameters.l1_budget is not None and lam == 0 < lambda_max:
         yield Notice("budget_not_reached", "Least squares spends less than l1_budget, so λ is 0.")
-    if paths.folds and len(paths.lambdas) > 1 and minimum(paths) == len(paths.lambdas) - 1 and paths.lambdas[-1] > 0:
+    if saturated(solver, paths)[-1]:
+        message = (
+            f"The path ends where it explains {solver.saturation:.1%} of the deviance. The features separate the "
+            "training rows almost perfectly, so only the penalty keeps the coefficients from growing."
+        )
+        yield Notice("saturated", message)
+    elif paths.folds and len(paths.lambdas) > 1 and minimum(paths) == len(paths.lambdas) - 1 and paths.lambdas[-1] > 0:
         message = "The cross-validated error is lowest at the smallest λ tried, and may be lower below it."
         yield Notice("minimum_at_grid_end", message)
     if parameters.exact_path and not exact:
@@ -68,7 +74,7 @@ def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exa
 
 def _rank_deficient(solver: PathSolver, at: Coefficients) -> bool:
     """False also where the columns are too many to tell."""
-    live = solver.scaling.inverse.nonzero()[0]
+    live = solver.scaling.inverse[: solver.n_columns].nonzero()[0]
     if len(live) > solver.n_rows - solver.parameters.fit_intercept:
         return True
     if len(live) > solver.widest_hessian:

@@ -1,6 +1,8 @@
 """A whole fit: check the data, read it, trace the paths, choose λ, and describe the result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, get_args
 
 import numpy as np
@@ -12,15 +14,16 @@ from solver.budget import end_with, solve_for_budget
 from solver.certificate import unconverged
 from solver.control import Control
 from solver.errors import InputError
-from solver.families import gaussian
-from solver.folds import make_folds
+from solver.families import FAMILIES, gaussian
+from solver.folds import make_folds, require_in_training
 from solver.grid import end_at, make_grid, with_knots
-from solver.options import Options
+from solver.newton import NewtonSolver
+from solver.options import Algorithm, FamilyName, Options
 from solver.path_solver import PathSolver
-from solver.paths import Paths, extend, trace_paths
+from solver.paths import Paths, extend, trace_paths, until_saturated
 from solver.penalty import Penalty
 from solver.results import CrossValidation, Fit, Notice, Path
-from solver.sample import check_sample
+from solver.sample import Sample, check_sample
 from solver.scaling import reciprocal
 
 _WORDS_PER_SELECTED = 60  # a feature's `Stability`, without its stand-ins
@@ -31,21 +34,23 @@ def fit(
     y: ArrayLike,
     options: Options | None = None,
     control: Control | None = None,
-    algorithm: gaussian.Algorithm | None = None,
+    algorithm: Algorithm | None = None,
 ) -> Fit:
     """Fit y on X, an array in either order or a SciPy sparse matrix. Neither is changed.
 
     `algorithm` overrides the one that the shape of X suggests; they all solve the same problem.
     """
     options, control = options or Options(), control or Control()
-    sample = check_sample(X, y, options.weights, options.offset)
+    if algorithm not in (None, *get_args(Algorithm)):
+        raise InputError(f"algorithm must be {', '.join(get_args(Algorithm))} or None")
+    sample = check_sample(X, y, options.weights, options.offset, timed=options.family == "cox")
     if sample.is_sparse:
         options.refuse("{} needs a dense X, and this one is sparse", "dense")
     control.memory.keep(sample.words, sample)
-    penalty, folds = Penalty.of(options, sample.x.shape[1]), make_folds(sample, options)
     with control.running():
         control.begin(0.3)
-        return fit_with(gaussian.open_solver(sample, folds, options, control, algorithm), penalty)
+        solver = _open(sample, options, control, algorithm)
+        return fit_with(solver, Penalty.of(options, sample.x.shape[1], solver.n_outputs))
 
 
 def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
@@ -66,14 +71,28 @@ def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
     return result
 
 
-def warm_up() -> None:
-    """Compile the kernels, or load them from Numba's cache, by fitting a small problem in every way."""
+def warm_up(families: Iterable[FamilyName] = get_args(FamilyName)) -> None:
+    """Compile some families' kernels, or load them from Numba's cache, by fitting a small problem in every way."""
     x = np.random.default_rng(0).standard_normal((12, 5))
-    y, options = x[:, 0] + x[:, 1], Options(n_lambdas=8, cv_folds=2, penalty_factors=[0, 1, 1, 1, 1])
-    for matrix in (x, np.asfortranarray(x), csr_array(x)):
-        for algorithm in get_args(gaussian.Algorithm):
-            fit(matrix, y, options, algorithm=algorithm)
-    fit(x, y, Options(lambda_=0.01, exact_path=True))
+    labels = np.arange(12) // 2 % 2
+    targets = {"gaussian": x[:, 0] + x[:, 1], "gamma": 1 + labels, "cox": np.column_stack((np.arange(12), labels))}
+    for family in families:
+        options = Options(family=family, n_lambdas=8, cv_folds=2, penalty_factors=[family != "gaussian", 1, 1, 1, 1])
+        for matrix, algorithm in product((x, np.asfortranarray(x), csr_array(x)), get_args(Algorithm)):
+            fit(matrix, targets.get(family, labels), options, algorithm=algorithm)
+        if family == "gaussian":
+            fit(x, targets[family], Options(lambda_=0.01, exact_path=True))
+
+
+def _open(sample: Sample, options: Options, control: Control, algorithm: Algorithm | None) -> PathSolver:
+    """Make the folds, and read the data as the family needs it."""
+    if options.family == "gaussian":
+        return gaussian.open_solver(sample, make_folds(sample, options), options, control, algorithm)
+    family = FAMILIES[options.family](sample.y[sample.rows], options)
+    folds, chosen = make_folds(sample, options, family.strata()), np.zeros(len(sample.y), np.bool_)
+    for chosen[sample.rows], words in family.essentials():
+        require_in_training(folds, chosen, words)
+    return NewtonSolver(sample, family, folds, options, control, algorithm)
 
 
 @dataclass(frozen=True)
@@ -94,7 +113,9 @@ def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
         grid = replace(grid, lambdas=end_at(grid.lambdas, lam))
     paths = trace_paths(solver, grid)
     if parameters.selects:
-        paths = extend(solver, paths, grid.reserve)
+        paths = until_saturated(solver, extend(solver, paths, grid.reserve))
+    if paths.lambdas[-1] == 0 < grid.lambda_max:
+        solver.require_optimum(paths.penalty)
     if parameters.exact_path:
         grid, exact = with_knots(solver, grid, paths.lambdas)
         paths = trace_paths(solver, grid)
@@ -111,12 +132,13 @@ def _describe(solver: PathSolver, best: _Candidate, index: int, doubts: tuple[No
     coefficients, null = whole.matrix(solver.n_features), solver.null_deviance or np.nan
     if paths.folds:
         cv = CrossValidation(
-            mse=paths.deviance,
-            mse_se=paths.deviance_se,
-            r2=float(1 - paths.deviance[index] / null),
+            deviance=paths.deviance,
+            deviance_se=paths.deviance_se,
+            r2=float(1 - paths.deviance[index] / (solver.held_out_null() or np.nan)),
             lambda_min=float(paths.lambdas[selection.minimum(paths)]),
             lambda_1se=float(paths.lambdas[selection.within_one_error(paths)]),
             n_folds=len(paths.folds),
+            **solver.measures(paths.folds, index),
         )
     return Fit(
         path=Path(paths.lambdas, coefficients, whole.intercepts, 1 - whole.training_deviance / null, best.exact),
@@ -130,13 +152,14 @@ def _describe(solver: PathSolver, best: _Candidate, index: int, doubts: tuple[No
         cv=cv,
         selection=diagnostics.stability(solver, paths, coefficients, index),
         residual_quantiles=solver.residual_quantiles(paths.folds, index),
+        survival=solver.survival(whole, index),
         warnings=(*doubts, *diagnostics.notices(solver, paths, index, best.lambda_max, best.exact)),
     )
 
 
 def _check_finite(fit: Fit) -> None:
     """Refuse a result that has overflowed, since nothing could be predicted from it."""
-    path, errors = fit.path, fit.cv.mse if fit.cv else 0.0
+    path, errors = fit.path, fit.cv.deviance if fit.cv else 0.0
     parts = path.coefficients.data, path.intercepts, fit.kkt_violation, errors, fit.residual_quantiles
     if not all(np.isfinite(part).all() for part in parts):
         raise InputError("the fit overflows; change the units of the data, or bring the options nearer their defaults")

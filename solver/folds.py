@@ -75,8 +75,8 @@ class Folds:
         return np.concatenate((everything[:start], later)), everything[start:end]
 
 
-def make_folds(sample: Sample, options: Options) -> Folds:
-    """Assign the rows that have weight to blocks, as the options ask."""
+def make_folds(sample: Sample, options: Options, strata: Indices | None = None) -> Folds:
+    """Assign the rows that have weight to blocks, as the options ask. Shuffled ones share out each of `strata`."""
     rows, n = sample.rows, len(sample.y)
     if len(rows) == 0:
         raise InputError("weights are all 0")
@@ -85,11 +85,32 @@ def make_folds(sample: Sample, options: Options) -> Folds:
     by = next((key for key in FOLD_KEYS if getattr(options, key) is not None), None)
     if by is None:
         splits = Splits(fold_count(options, len(rows), "rows"))
-        return Folds.of(rows, shuffled_blocks(0, len(rows), splits.n_blocks, options.seed), splits)
+        if strata is None:
+            return Folds.of(rows, shuffled_blocks(0, len(rows), splits.n_blocks, options.seed), splits)
+        blocks = np.empty(len(rows), np.int64)
+        blocks[np.lexsort((scramble(np.arange(len(rows)), options.seed), strata))] = (
+            np.arange(len(rows)) % splits.n_blocks
+        )
+        return Folds.of(rows, blocks, splits)
     given = getattr(options, by)
     values, codes = _codes(per_row(given, n, by) if by == "times" else given, n, rows, by)
     blocks, splits = blocks_by_value(by, values, np.bincount(codes), options)
     return Folds.of(rows, blocks[codes], splits)
+
+
+def require_in_training(folds: Folds, chosen: Mask, words: str) -> None:
+    """Refuse folds of which some would train on none of the `chosen` rows, which are described as "rows `words`"."""
+    counts, splits = np.add.reduceat(chosen[folds.order], folds.edges[:-1], dtype=np.int64), folds.splits
+    if (total := counts.sum()) == 0:
+        raise InputError(f"there is no row {words}, and a fit needs some")
+    training = counts.cumsum() - counts if splits.forward else total - counts
+    if not training[splits.held_out].all():
+        if total == 1:
+            cause = f"there is only one row {words}"
+        else:
+            cause = f"no row {words} is in the first period" if splits.forward else f"every row {words} is in one fold"
+        remedy = "add such rows, merge or drop a rare class, change the folds, or choose λ by select=bic or lambda"
+        raise InputError(f"{cause}, so a fold would have none to learn from; {remedy}")
 
 
 def blocks_by_value(

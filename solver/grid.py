@@ -79,6 +79,7 @@ def _unpenalised_fit(solver: PathSolver, penalty: Penalty) -> tuple[Coefficients
     """The fit of the unpenalised features, and the gradient with which each of the others would then enter."""
     start, gradient, free = EMPTY, solver.empty_gradient, penalty.factors == 0
     if free.any() and solver.residual_spread > 0:
+        solver.require_optimum(penalty.only(free))
         start = solver.solve(penalty.only(free), 0.0).solution(0)
         gradient = solver.gradient(start)
     entering = penalty.entering(gradient)
@@ -94,13 +95,17 @@ def _range(solver: PathSolver, penalty: Penalty, entering: Floats) -> tuple[floa
     lambda_max, penalised = penalty.lambda_max(entering), (penalty.factors > 0) & (solver.spreads > 0)
     entering, spreads, factors = entering[penalised], solver.spreads[penalised], penalty.factors[penalised]
     rows, l1, l2 = solver.n_rows, np.float64(penalty.ratio), np.float64(1 - penalty.ratio)
-    variance = (spreads**2 * reciprocal(factors)).sum() / l2  # for the lasso this is infinite, and so sets no limit
+    variance = (
+        solver.curvature * (spreads**2 * reciprocal(factors)).sum() / l2
+    )  # for the lasso this is infinite, and so sets no limit
     if l1 < _LEAST_RATIO:
         lambda_max = min(lambda_max, _RIDGE_TOP * variance)
-    usual_end = lambda_max * (1e-4 if rows > solver.n_features else 1e-2)
+    usual_end = lambda_max * (1e-4 if rows > solver.n_columns else 1e-2)
     end = min(usual_end, _RIDGE_END * variance / min(rows, len(entering)))
     narrowest = spreads.min()
-    lowest = _LOWEST * min(lambda_max, (entering / spreads).max() * narrowest / l1, narrowest**2 / l2)
+    lowest = _LOWEST * min(
+        lambda_max, (entering / spreads).max() * narrowest / l1, solver.curvature * narrowest**2 / l2
+    )
     return float(lambda_max), float(end), float(min(lowest, end))
 
 

@@ -15,13 +15,17 @@ from numpy.typing import ArrayLike
 from solver.errors import InputError
 
 Selection = Literal["min", "1se", "aic", "bic"]
+FamilyName = Literal["gaussian", "binomial", "multinomial", "poisson", "tweedie", "gamma", "cox"]
+Algorithm = Literal["tall", "wide", "sweeps"]
 ChosenBy = Literal[Selection, "lambda", "l1_budget"]
 
-# The kinds of fit that an option may need: λ is chosen by a rule; it is chosen by folds; no ridge term; a dense X.
-Need = Literal["selection", "folds", "lasso", "dense"]
+# The kinds of fit that an option may need: λ is chosen by a rule; it is chosen by folds; no ridge term; a dense X;
+# squared error; the Tweedie family; one η for each row.
+Need = Literal["selection", "folds", "lasso", "dense", "gaussian", "tweedie", "one output"]
 
 DEFAULT_POINTS = 100
 DEFAULT_FOLDS = 10
+MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -76,16 +80,34 @@ _KINDS = {
     bool: Range(lambda value: isinstance(value, Integral | np.bool_), "be True or False"),
     list[float]: Range(_is_list, "be a list of numbers"),
     Selection: Range(lambda value: value in get_args(Selection), "be min, 1se, aic or bic"),
+    FamilyName: Range(lambda value: value in get_args(FamilyName), f"be one of {', '.join(get_args(FamilyName))}"),
 }
+
+
+def _quoted(name: str) -> str:
+    return repr(name if len(name) <= 60 else name[:60] + "…")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Parameters:
     """The options that hold no data. They are all that the algorithms see. None means the default."""
 
+    family: FamilyName = declare(
+        FamilyName,
+        "The kind of target. By default two labels, or 0 and 1, are `binomial`; more labels are `multinomial`; an "
+        "`event_column` means `cox`; and other numbers are `gaussian`.",
+        default="gaussian",
+    )
+    tweedie_power: float | None = declare(
+        float,
+        "The variance goes as the mean to this power. Default 1.5.",
+        within=Range(lambda value: 1 < value < 2, "lie between 1 (which is poisson) and 2 (which is gamma)"),
+        needs=("tweedie",),
+    )
+
     lambda_: float | None = declare(
         float,
-        "Fit at exactly this λ, without cross-validation; 0 is least squares.",
+        "Fit at exactly this λ, without cross-validation; 0 is no penalty.",
         within=_SIZE,
         excludes=("l1_budget",),
     )
@@ -115,13 +137,13 @@ class Parameters:
         float,
         "Solve the constrained form, Σ f·s·|β| ≤ this, exactly; the answer reports its λ.",
         within=_SIZE,
-        needs=("lasso",),
+        needs=("lasso", "gaussian"),
     )
     exact_path: bool = declare(
         bool,
         "Add every knot to the path, so that predictions are exact at any λ. Default false.",
         default=False,
-        needs=("lasso", "dense"),
+        needs=("lasso", "dense", "gaussian"),
         excludes=("relax", "positive", "lower_bounds", "upper_bounds", "l1_ratios"),
     )
     relax: bool = declare(
@@ -149,7 +171,9 @@ class Parameters:
     )
     positive: bool = declare(bool, "Allow no negative coefficient. Default false.", default=False)
 
-    feature_names: Sequence[str] | None = declare()  # used only in messages
+    # Used only in messages.
+    feature_names: Sequence[str] | None = declare()
+    class_names: Sequence[str] | None = declare()
 
     @property
     def ratios(self) -> tuple[float, ...]:
@@ -157,6 +181,11 @@ class Parameters:
         if self.l1_ratios is not None:
             return tuple(dict.fromkeys(map(float, self.l1_ratios)))
         return (1.0 if self.l1_ratio is None else float(self.l1_ratio),)
+
+    @property
+    def power(self) -> float:
+        """For a family with the log link, the power of the mean that the variance goes as."""
+        return {"poisson": 1.0, "gamma": 2.0}.get(self.family, self.tweedie_power or 1.5)
 
     @property
     def chosen_by(self) -> ChosenBy:
@@ -182,8 +211,11 @@ class Parameters:
 
     def name(self, feature: int) -> str:
         """A feature as messages spell it."""
-        name = f"x{feature}" if self.feature_names is None else self.feature_names[feature]
-        return repr(name if len(name) <= 60 else name[:60] + "…")
+        return _quoted(f"x{feature}" if self.feature_names is None else self.feature_names[feature])
+
+    def class_name(self, code: int) -> str:
+        """A class as messages spell it."""
+        return str(code) if self.class_names is None else _quoted(self.class_names[code])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -192,7 +224,7 @@ class Options(Parameters):
 
     # One value per row. Folds and groups are any sortable labels; times are numbers.
     weights: ArrayLike | None = declare()
-    offset: ArrayLike | None = declare()
+    offset: ArrayLike | None = declare(needs=("one output",))
     fold_ids: ArrayLike | None = declare(needs=("folds",), excludes=("groups", "times", "cv_folds"))
     groups: ArrayLike | None = declare(needs=("folds",), excludes=("times",))
     times: ArrayLike | None = declare(needs=("folds",))
@@ -235,6 +267,12 @@ class Options(Parameters):
             self.refuse(f"select={self.select} does not cross-validate, so cannot be combined with {{}}", "folds")
         if self.ratios != (1.0,):
             self.refuse("{} is for the lasso, so cannot be combined with an l1_ratio below 1", "lasso")
+        if self.family != "gaussian":
+            self.refuse(f"{{}} is only for family=gaussian, and this fit is {self.family}", "gaussian")
+        if self.family != "tweedie":
+            self.refuse("{} is only for family=tweedie", "tweedie")
+        if self.family == "multinomial":
+            self.refuse("{} cannot be combined with family=multinomial: it would raise every class alike", "one output")
         if self.max_features is not None and 0.0 in self.ratios:
             raise InputError("max_features cannot be combined with l1_ratio 0: ridge keeps every feature")
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from solver.errors import InputError
 from solver.folds import WHOLE, Splits
 from solver.options import Parameters
 from solver.penalty import Penalty
+from solver.results import Survival
 from solver.scaling import Scaling
 from solver.trace import EMPTY, Coefficients, Trace
 
@@ -31,6 +33,9 @@ class PathSolver(ABC):
     null_deviance: float  # R² is the share of it that a model explains
     residual_spread: float  # the root mean square, over the rows, of the loss's slope at the empty model
 
+    curvature = 1.0  # the mean, over the rows, of the loss's second derivative at the empty model
+    n_outputs = 1  # each has a feature for every column of X
+    saturation: ClassVar[float | None] = None  # a path ends once it explains this share of the null deviance
     n_nuisance = 0  # parameters that are estimated beside the intercept and the coefficients
     widest_hessian = 4096.0  # the most columns for which a dense matrix is formed
 
@@ -40,7 +45,7 @@ class PathSolver(ABC):
 
     @abstractmethod
     def gradient(self, at: Coefficients) -> Floats:
-        """The true loss's gradient over every row, pointing downhill, with the intercept at its best."""
+        """The true loss's gradient over every row, pointing downhill, at a point whose intercept is at its best."""
 
     @abstractmethod
     def hessians(self, columns: Indices, points: Iterable[Coefficients]) -> Iterator[Floats]:
@@ -50,17 +55,39 @@ class PathSolver(ABC):
     def correlated(self, columns: Indices, least: float) -> Iterator[tuple[Indices, Floats]]:
         """For each of `columns`, the columns whose absolute correlation with it exceeds `least`, and those values."""
 
+    @abstractmethod
+    def blends(self, penalty: Penalty, traces: Sequence[Trace], gammas: Sequence[float]) -> list[Sequence[Trace]]:
+        """For each γ, every split's trace of γ · penalised + (1 − γ) · unpenalised refit on the same support."""
+
     def misfit(self, deviances: Floats) -> Floats:
-        """−2 log likelihood, up to a constant, for these training deviances."""
-        return self.n_rows * deviances
+        """−2 log likelihood, up to a constant, for these training deviances. A dispersion is estimated from them."""
+        if not self.n_nuisance:
+            return self.n_rows * deviances
+        return np.asarray(self.n_rows * np.log(np.maximum(deviances, 1e-14 * self.deviance_scale or 1.0)))
+
+    @property
+    def deviance_scale(self) -> float:
+        """What the rounding error of a deviance is relative to."""
+        return self.null_deviance
 
     def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float) -> tuple[Floats, bool]:
         """Each λ from `top` down to `end` at which a feature enters or leaves, and whether those are all."""
         raise InputError("exact_path needs a path of straight pieces, which only squared error has")
 
-    def blends(self, penalty: Penalty, traces: Sequence[Trace], gammas: Sequence[float]) -> list[Sequence[Trace]]:
-        """For each γ, every split's trace of γ · penalised + (1 − γ) · unpenalised refit on the same support."""
-        raise InputError("relax needs refits, which this loss does not offer")
+    def require_optimum(self, penalty: Penalty) -> None:  # noqa: B027 (squared error always has one)
+        """Refuse to go to λ = 0 if the loss has no minimum within the penalty's bounds."""
+
+    def held_out_null(self) -> float:
+        """What a cross-validated deviance is compared with, to give the share explained."""
+        return self.null_deviance
+
+    def measures(self, folds: Sequence[Trace], index: int) -> dict[str, Any]:
+        """The family's own fields of `CrossValidation`, at one point."""
+        return {}
+
+    def survival(self, whole: Trace, index: int) -> Survival | None:
+        """For a model of survival times, at one point."""
+        return None
 
     def residual_quantiles(self, folds: Sequence[Trace], index: int) -> Floats:
         """Of the out-of-fold residuals at one point, for a loss whose residuals give prediction intervals."""
@@ -69,6 +96,10 @@ class PathSolver(ABC):
     @property
     def n_features(self) -> int:
         return len(self.scaling.inverse)
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_features // self.n_outputs
 
     @cached_property
     def spreads(self) -> Floats:

@@ -71,6 +71,18 @@ def trace_paths(solver: PathSolver, grid: Grid) -> Paths:
     return Paths(grid.lambdas, traces, grid.penalty, weights / weights.sum(), solver.parameters.max_features)
 
 
+def saturated(solver: PathSolver, paths: Paths) -> Mask:
+    """The points that explain so much of the deviance that the path should end, if the family has such an end."""
+    left = 1 - solver.saturation if solver.saturation else 0.0
+    return paths.whole.training_deviance < left * solver.null_deviance
+
+
+def until_saturated(solver: PathSolver, paths: Paths) -> Paths:
+    """Up to the first such point."""
+    ends = saturated(solver, paths)
+    return paths.head(int(ends.argmax()) + 1) if ends.any() else paths
+
+
 def extend(solver: PathSolver, paths: Paths, reserve: Floats) -> Paths:
     """Add points of `reserve` for as long as a better model may lie further down, and keep those that lead to one."""
     given, step = len(paths.lambdas), 4
@@ -88,7 +100,9 @@ def extend(solver: PathSolver, paths: Paths, reserve: Floats) -> Paths:
 
 def _ends_search(solver: PathSolver, paths: Paths) -> Mask:
     """The points that explain nearly everything, or that have too many features to be chosen."""
-    ends = ~paths.eligible | (paths.whole.training_deviance < (1 - _SATURATED) * solver.null_deviance)
+    ends = ~paths.eligible | (
+        paths.whole.training_deviance < (1 - (solver.saturation or _SATURATED)) * solver.null_deviance
+    )
     return ends if paths.folds else ends | (paths.whole.counts() > solver.n_rows / 2)
 
 
@@ -104,7 +118,7 @@ def _may_improve(solver: PathSolver, paths: Paths, reserve: Floats) -> bool:
         return True
     reached, solution = paths.whole.training_deviance[-1], paths.whole.solution(-1)
     goal = reached - _LITTLE * (paths.allowed_deviance.min() if paths.folds else reached)
-    lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if solver.n_rows > solver.n_features else _WIDE_MARGIN)
+    lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if solver.n_rows > solver.n_columns else _WIDE_MARGIN)
     solver.control.begin(0.0)
     while 0 < goal < reached and lam > lowest:
         lam = max(lam / 10, lowest)

@@ -22,8 +22,8 @@ class Penalty:
     ratio: float = 1.0
 
     @classmethod
-    def of(cls, options: Options, p: int) -> Penalty:
-        """The penalty that the options ask for, on p features."""
+    def of(cls, options: Options, p: int, outputs: int = 1) -> Penalty:
+        """The penalty that the options ask for on p columns, the same in each output."""
         factors = _per_feature(options.penalty_factors, 1.0, p, "penalty_factors")
         lower = _per_feature(options.lower_bounds, -np.inf, p, "lower_bounds")
         upper = _per_feature(options.upper_bounds, np.inf, p, "upper_bounds")
@@ -36,7 +36,8 @@ class Penalty:
         for holds, message in rules:
             if not holds.all():
                 raise InputError(f"{message}; see {options.name(int(holds.argmin()))}")
-        return cls(factors, np.zeros(p) if options.positive else lower, upper)
+        factors, lower, upper = np.tile([factors, np.zeros(p) if options.positive else lower, upper], outputs)
+        return cls(factors, lower, upper)
 
     def entering(self, gradient: Floats) -> Floats:
         """The size of each penalised feature's gradient at 0, in a direction that its bounds allow."""

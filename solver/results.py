@@ -1,6 +1,7 @@
 """The records a fit returns. Coefficients are in the caller's units."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from scipy.sparse import csr_array
 
@@ -20,22 +21,62 @@ class Path:
     """One model per λ, from the largest λ down."""
 
     lambdas: Floats
-    coefficients: csr_array  # a row per λ; sorted indices, no stored zeros
-    intercepts: Floats
-    r2: Floats  # on the training rows; NaN if the target is constant
+    coefficients: csr_array  # a row per λ, with the classes one after another; sorted indices, no stored zeros
+    intercepts: Floats  # for `multinomial`, a column per class
+    r2: Floats  # the share of the null deviance explained on the training rows; NaN if the target is constant
     exact: bool  # every knot is present, so the path is linear in λ between its points
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Bins of rows by their predicted probability: of the positive class, or else of the likeliest."""
+
+    predicted: Floats
+    observed: Floats
+    shares: Floats  # of the weight
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The cumulative hazard of the mean training row, which steps up at each time that had an event."""
+
+    times: Floats
+    hazards: Floats
+    end: float  # the last time at which any row was observed
+
+
+@dataclass(frozen=True, eq=False)
+class Survival:
+    """What turns a Cox model's η into risks and survival curves."""
+
+    centres: Floats  # the training rows' mean η, at each λ
+    baseline: Baseline  # at the chosen λ
 
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
     """Held-out error at each point of the path."""
 
-    mse: Floats
-    mse_se: Floats  # NaN with a single fold
+    deviance: Floats
+    deviance_se: Floats  # NaN with a single fold
     r2: float  # at the chosen point; NaN if the target is constant
     lambda_min: float
     lambda_1se: float
     n_folds: int
+    # Of the out-of-fold predictions at the chosen point, where the family has them.
+    auc: float | None = None
+    accuracy: float | None = None
+    concordance: float | None = None
+    calibration: Calibration | None = None
+
+    @property
+    def mse(self) -> Floats:
+        """The deviance, by its name under squared error."""
+        return self.deviance
+
+    @property
+    def mse_se(self) -> Floats:
+        return self.deviance_se
 
 
 @dataclass(frozen=True)
@@ -62,6 +103,7 @@ class Fit:
     cv: CrossValidation | None
     selection: dict[int, Stability]  # by selected feature
     residual_quantiles: Floats  # out of fold, at equally spaced probabilities from 0 to 1; empty without folds
+    survival: Survival | None
     warnings: tuple[Notice, ...]
 
     @property
@@ -76,6 +118,7 @@ class Fit:
         return row
 
     @property
-    def intercept(self) -> float:
-        """The chosen model's intercept."""
-        return float(self.path.intercepts[self.index])
+    def intercept(self) -> Any:
+        """The chosen model's intercept; for `multinomial`, an array with one for each class."""
+        intercept = self.path.intercepts[self.index]
+        return intercept if intercept.ndim else float(intercept)

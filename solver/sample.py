@@ -18,7 +18,7 @@ class Sample:
     """Rows of weight 0 stay in place, so that X is never copied; `rows` lists the others."""
 
     x: Any  # a read-only contiguous array, or a CSR array with sorted indices
-    y: Floats
+    y: Floats  # for survival, the columns time and event
     weights: Floats
     rows: Indices
     offset: Floats | None = None
@@ -67,11 +67,13 @@ def check_variances(sample: Sample, mean: Floats, variance: Floats, parameters: 
     raise InputError(f"the values of {name} are too large or too small (beyond 1e±140); change its units")
 
 
-def check_sample(x: Any, y: ArrayLike, weights: ArrayLike | None = None, offset: ArrayLike | None = None) -> Sample:
+def check_sample(
+    x: Any, y: ArrayLike, weights: ArrayLike | None = None, offset: ArrayLike | None = None, timed: bool = False
+) -> Sample:
     """Check shapes and values. That X is finite shows later, in its variances, without another pass over it."""
     matrix = _matrix(x)
     n = matrix.shape[0]
-    target = per_row(y, n, "y")
+    target = _times_and_events(y, n) if timed else per_row(y, n, "y")
     added = None if offset is None else per_row(offset, n, "offset")
     if weights is None:
         return Sample(matrix, target, np.ones(n), np.arange(n), added)
@@ -92,6 +94,15 @@ def per_row(values: ArrayLike, n: int, name: str) -> Floats:
     if not np.isfinite(array).all():
         raise InputError(f"{name} is not finite in row {np.isfinite(array).argmin()}")
     return array
+
+
+def _times_and_events(y: ArrayLike, n: int) -> Floats:
+    array = np.asarray(y, dtype=object if isinstance(y, list) else None)
+    if array.shape != (n, 2):
+        raise InputError(
+            f"family=cox needs a y of {n} rows and two columns, time and event, not of shape {array.shape}"
+        )
+    return np.column_stack([per_row(column, n, "y") for column in array.T])
 
 
 def _matrix(x: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.kernels.standardise import ROUNDING, scale_columns
 from solver.options import Parameters
 
@@ -37,3 +37,9 @@ def scaling(mean: Floats, variance: Floats, parameters: Parameters) -> Scaling:
 def reciprocal(values: Floats) -> Floats:
     """1 / values, and 0 where they are 0."""
     return np.asarray(np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0))
+
+
+def above(correlations: Floats, least: float) -> tuple[Indices, Floats]:
+    """The places and absolute values of the correlations stronger than `least`."""
+    found = (np.abs(correlations) > least).nonzero()[0]
+    return found, np.abs(correlations[found])

@@ -74,7 +74,7 @@ def _degrees_of_freedom(solver: PathSolver, paths: Paths) -> Floats:
     penalty = paths.penalty
     free = [
         columns[(values > penalty.lower[columns]) & (values < penalty.upper[columns])]
-        for columns, values in paths.whole.solutions()
+        for columns, values, _ in paths.whole.solutions()
     ]
     if penalty.ratio == 1 or not any(map(len, free)):
         return np.array([len(columns) for columns in free], dtype=float)

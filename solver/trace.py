@@ -15,6 +15,7 @@ class Coefficients(NamedTuple):
 
     columns: Indices
     values: Floats
+    intercept: Floats | None = None  # None means the best one for the empty model
 
     def dense(self, p: int) -> Floats:
         beta = np.zeros(p)
@@ -42,19 +43,20 @@ class Trace:
         return len(self.intercepts)
 
     def solutions(self) -> Iterator[Coefficients]:
-        return (_non_zero(columns, row) for columns, rows in self.segments for row in rows)
+        rows = ((columns, row) for columns, rows in self.segments for row in rows)
+        return (_non_zero(*row, intercept) for row, intercept in zip(rows, self.intercepts, strict=True))
 
     def solution(self, point: int) -> Coefficients:
-        point %= len(self)
+        intercept, point = self.intercepts[point], point % len(self)
         for columns, rows in self.segments:
             if point < len(rows):
-                return _non_zero(columns, rows[point])
+                return _non_zero(columns, rows[point], intercept)
             point -= len(rows)
         raise IndexError(point)
 
     def points(self) -> Iterator[Trace]:
         """A trace of each point alone."""
-        for point, (columns, values) in enumerate(self.solutions()):
+        for point, (columns, values, _) in enumerate(self.solutions()):
             yield Trace([(columns, values[None])], *(measure[point : point + 1] for measure in self._measures()))
 
     def counts(self) -> Indices:
@@ -89,6 +91,6 @@ def join(traces: Sequence[Trace]) -> Trace:
     return Trace([segment for trace in traces for segment in trace.segments], *measures)
 
 
-def _non_zero(columns: Indices, row: Floats) -> Coefficients:
+def _non_zero(columns: Indices, row: Floats, intercept: Floats) -> Coefficients:
     used = row != 0
-    return Coefficients(columns[used], row[used])
+    return Coefficients(columns[used], row[used], intercept)

@@ -14,9 +14,11 @@ from benchmarks.libraries.problem import Problem
 def ours(problem: Problem, workers: int, threads: int):
     import solver
 
-    options = solver.Options(lambdas=problem.lambdas, fold_ids=problem.fold_ids, l1_ratio=problem.l1_ratio)
+    options = solver.Options(
+        family=problem.family, lambdas=problem.lambdas, fold_ids=problem.fold_ids, l1_ratio=problem.l1_ratio
+    )
     fit = solver.fit(problem.X, problem.y, options)
-    return fit.cv.mse, fit.path.intercepts, fit.path.coefficients
+    return fit.cv.deviance, fit.path.intercepts, fit.path.coefficients
 
 
 def scikit_learn(problem: Problem, workers: int, threads: int):
@@ -43,23 +45,50 @@ def adelie(problem: Problem, workers: int, threads: int):
     X, means, scales = _standardise(problem.X)
     held_out = [problem.fold_ids == fold for fold in (-1, *np.unique(problem.fold_ids))]  # first, no rows
     (_, intercepts, coefficients), *folds = Parallel(workers, mmap_mode="c")(
-        delayed(_adelie_path)(X, problem.y, problem.lambdas, rows, threads) for rows in held_out
+        delayed(_adelie_path)(X, problem.y, problem.family, problem.lambdas, rows, threads) for rows in held_out
     )
+    classes = problem.n_outputs
+    by_class = sparse.csr_array(coefficients)[:, np.arange(X.shape[1] * classes).reshape(-1, classes).T.ravel()]
     if not sparse.issparse(X):
-        intercepts = intercepts - coefficients @ (means / scales)
-    mse = sum(squared_error for squared_error, _, _ in folds) / len(problem.y)
-    return mse, intercepts, coefficients.multiply(1 / scales)
+        intercepts = intercepts - by_class @ np.kron(np.eye(classes), means / scales).T
+    deviance = sum(total for total, _, _ in folds) / len(problem.y)
+    return deviance, intercepts, by_class.multiply(np.tile(1 / scales, classes))
 
 
-def _adelie_path(X, y, lambdas, held_out, threads: int):
-    """The held-out squared error, and the path fitted on the other rows."""
+def _adelie_path(X, y, family: str, lambdas, held_out, threads: int):
+    """The total held-out deviance, and the path fitted on the other rows."""
     import adelie as ad
 
+    def model(y, weights):
+        weights = weights / weights.sum()
+        if family == "cox":
+            return ad.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy(), weights=weights)
+        target = np.eye(classes)[y.astype(int)] if family == "multinomial" else y
+        return getattr(ad.glm, family)(target, weights=weights)
+
+    def total_deviance(rows):
+        loss, etas = model(y[rows], np.ones(rows.sum())), predicted(rows).reshape(-1, classes, len(lambdas)).T
+        losses = [loss.loss(np.ascontiguousarray(eta.T if classes > 1 else eta[0])) for eta in etas]
+        return 2 * classes * rows.sum() * (np.array(losses) - loss.loss_full())
+
+    def predicted(rows):
+        betas = state.betas.T.toarray().reshape(X.shape[1], -1) if classes > 1 else state.betas.T
+        return X[rows] @ betas + intercepts.T.ravel()
+
+    classes = int(y.max()) + 1 if family == "multinomial" else 1
     matrix = ad.matrix.sparse(sparse.csc_matrix(X), n_threads=threads) if sparse.issparse(X) else X
-    model = ad.glm.gaussian(y, weights=~held_out / np.sum(~held_out))
-    state = ad.grpnet(matrix, model, lmda_path=lambdas, early_exit=False, n_threads=threads, progress_bar=False)
-    residuals = y[held_out, None] - state.intercepts - X[held_out] @ state.betas.T
-    return np.square(residuals).sum(axis=0), state.intercepts, state.betas
+    options = {"early_exit": False, "n_threads": threads, "progress_bar": False, "intercept": family != "cox"}
+    state = ad.grpnet(matrix, model(y, ~held_out), lmda_path=lambdas / classes, **options)  # its loss is over K too
+    intercepts = state.intercepts.reshape(len(lambdas), classes)
+    if not held_out.any():
+        total = 0
+    elif family == "gaussian":
+        total = np.square(y[held_out, None] - predicted(held_out)).sum(axis=0)
+    elif family == "cox":
+        total = total_deviance(np.ones(len(y), bool)) - total_deviance(~held_out)
+    else:
+        total = total_deviance(held_out)
+    return total, intercepts, state.betas
 
 
 def _search_then_path(search, problem: Problem, **path_options):

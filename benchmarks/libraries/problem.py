@@ -16,6 +16,11 @@ class Problem:
     lambdas: np.ndarray
     fold_ids: np.ndarray  # from 0
     l1_ratio: float = 1.0
+    family: str = "gaussian"  # classes are codes from 0; a Cox y has the columns time and event
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.y.max()) + 1 if self.family == "multinomial" else 1
 
     def write(self, directory: Path) -> None:
         """Save one array to a file: indices as int32, the rest as float64."""
@@ -29,12 +34,12 @@ class Problem:
             arrays["values"] = self.X.ravel(layout)
         for name, array in arrays.items():
             np.asarray(array, dtype=float).tofile(directory / name)
-        (directory / "shape").write_text(f"{self.X.shape[0]} {self.X.shape[1]} {layout}\n")
+        (directory / "shape").write_text(f"{self.X.shape[0]} {self.X.shape[1]} {layout} {self.family}\n")
 
     @classmethod
     def read(cls, directory: Path) -> "Problem":
         """The inverse of `write`."""
-        rows, columns, layout = (directory / "shape").read_text().split()
+        rows, columns, layout, family = (directory / "shape").read_text().split()
         shape = int(rows), int(columns)
         values, y, lambdas, fold_ids, l1_ratio = (
             np.fromfile(directory / name) for name in ("values", "y", "lambdas", "fold_ids", "l1_ratio")
@@ -44,4 +49,5 @@ class Problem:
         else:
             indices, indptr = (np.fromfile(directory / name, np.int32) for name in ("indices", "indptr"))
             X = {"csr": sparse.csr_array, "csc": sparse.csc_array}[layout]((values, indices, indptr), shape)
-        return cls(X, y, lambdas, fold_ids.astype(int), l1_ratio.item())
+        y = y.reshape(-1, 2) if family == "cox" else y
+        return cls(X, y, lambdas, fold_ids.astype(int), l1_ratio.item(), family)

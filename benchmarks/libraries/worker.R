@@ -14,15 +14,29 @@ if (is_sparse) {
 } else {
   dim(x) <- shape
 }
-y <- doubles("y")
+family <- header[4]
+response <- function(y) {
+  if (family == "cox") survival::Surv(y[c(TRUE, FALSE)], y[c(FALSE, TRUE)]) else y
+}
+y <- response(doubles("y"))
 lambdas <- doubles("lambdas")
 folds <- doubles("fold_ids") + 1
+
+search <- function(x, y, ...) {
+  suppressWarnings(cv.glmnet(x, y, family = family, cox.ties = "efron", ...))
+}
+
+path <- function(fit) {
+  beta <- if (is.list(fit$beta)) do.call(rbind, fit$beta) else fit$beta
+  rbind(if (is.null(fit$a0)) 0 else fit$a0, as.matrix(beta))
+}
 
 warm <- function(workers) {
   doParallel::registerDoParallel(cores = workers)
   small <- matrix(rnorm(250), 50)
+  labels <- response(if (family == "cox") rbind(1:50, 1) else 1:50 %% 2)
   for (parallel in c(FALSE, workers > 1)) {  # first in this process, so that forked workers start warm
-    cv.glmnet(if (is_sparse) Matrix(small, sparse = TRUE) else small, rowSums(small), parallel = parallel)
+    search(if (is_sparse) Matrix(small, sparse = TRUE) else small, labels, parallel = parallel)
   }
   gc()
 }
@@ -32,8 +46,8 @@ while (length(command <- scan(input, "", nlines = 1, quiet = TRUE))) {
   start <- Sys.time()
   switch(command[1],
     warm = warm(workers <- as.integer(command[2])),
-    run = result <- suppressWarnings(cv.glmnet(x, y, lambda = lambdas, foldid = folds, parallel = workers > 1)),
-    save = writeBin(c(rbind(result$cvm, as.matrix(coef(result$glmnet.fit)))), "path")
+    run = result <- search(x, y, lambda = lambdas, foldid = folds, parallel = workers > 1),
+    save = writeBin(c(rbind(result$cvm, path(result$glmnet.fit))), "path")
   )
   cat(as.numeric(Sys.time() - start, units = "secs"), "\n")
 }

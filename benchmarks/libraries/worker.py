@@ -4,7 +4,7 @@ It loads the problem in the directory, then obeys one command a line, answering 
 
     warm WORKERS THREADS    use the cores in this way from now on, and do a small job to load the code
     run                     do the job
-    save                    write the file `path`: per λ, the held-out error, the intercept and the coefficients
+    save                    write the file `path`: per λ, the held-out error, the intercepts and the coefficients
 
 `worker.R` does the same for glmnet.
 """
@@ -27,8 +27,11 @@ def small_like(problem: Problem) -> Problem:
     """A quick problem that loads the same code."""
     X = np.random.default_rng(0).standard_normal((5, 50)).T
     y = X.sum(axis=1)
+    if problem.family != "gaussian":
+        y = np.arange(50.0) % 3 if problem.family == "multinomial" else np.arange(50) % 3 // 2 * 1.0
+        y = np.column_stack([np.arange(1, 51), y]) if problem.family == "cox" else y
     X = type(problem.X)(X) if sparse.issparse(problem.X) else X
-    return Problem(X, y, np.geomspace(1, 0.1, 5), np.arange(50) % 10, problem.l1_ratio)
+    return Problem(X, y, np.geomspace(1, 0.1, 5), np.arange(50) % 10, problem.l1_ratio, problem.family)
 
 
 def save(file: Path, mse, intercepts, coefficients) -> None:

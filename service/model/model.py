@@ -1,31 +1,35 @@
 """The model: a document that predicts and scores, at any λ that its path answers."""
 
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 import solver
+from service.data.columns.response import Label
+from service.data.columns.targets import target_kind
+from service.data.encoding.design import Design
 from service.data.encoding.encoder import Encoder
 from service.data.encoding.inputs import Inputs
 from service.data.formats.reading import Data, as_data
 from service.errors import Invalid, TableError
 from service.limits import BYTES_PER_COLUMN, Allowance
-from service.model import document as records
-from service.model.document import FORMAT_VERSION, ModelDocument, ModelPath, PathPoint, named_coefficients
-from service.model.scoring import Errors, predictions
+from service.model.document import ModelDocument
+from service.model.fitted import document_fields
+from service.model.outputs import check_options, finite, outputs, survival
+from service.model.scoring import scorer
 from service.options import PointOptions, PredictOptions, ScoreOptions
 from service.validation import validate_arguments
 from solver.arrays import Floats, Indices
-from solver.options import ChosenBy
+from solver.options import Parameters
 
 _ON_PATH = 1e-6  # a λ this near a point of the path, relatively, is that point
 _BYTES_PER_NAME = 64  # in a list of stand-ins
+_BYTES_PER_OUTPUT = 100  # a probability, on its way from η to text
+_BLOCK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +37,13 @@ class Point:
     """The model at one λ, with an encoder for just the features it uses."""
 
     lambda_: float
-    intercept: float
-    coefficients: Floats
+    intercepts: Floats  # of each output
+    coefficients: Floats  # features × outputs
     encoder: Encoder
+
+    def eta(self, design: Design) -> Floats:
+        """The linear predictor, as rows × outputs."""
+        return design.linear(self.coefficients, self.intercepts)
 
 
 class Model(ModelDocument):
@@ -44,36 +52,16 @@ class Model(ModelDocument):
     __eq__, __hash__ = object.__eq__, object.__hash__  # its arrays have no one truth value
 
     @classmethod
-    def of_fit(cls, fit: solver.Fit, inputs: Inputs, chosen_by: ChosenBy, notices: Sequence[solver.Notice]) -> Model:
+    def of_fit(
+        cls,
+        fit: solver.Fit,
+        asked: Parameters,
+        inputs: Inputs,
+        notices: Sequence[solver.Notice],
+        classes: list[Label] | None = None,
+    ) -> Model:
         """The solver's result, with its features named. `notices` are the warnings about the table."""
-        names, path = inputs.feature_names, _path(fit.path)
-        own = path.coefficients[fit.index]
-        standardized = PathPoint(indices=own["indices"], values=own["values"] * fit.scales[own["indices"]])
-        return cls.model_construct(
-            format_version=FORMAT_VERSION,
-            lambda_=fit.lambda_,
-            chosen_by=chosen_by,
-            l1_ratio=fit.l1_ratio,
-            relax_gamma=fit.relax_gamma,
-            intercept=fit.intercept,
-            coefficients=named_coefficients(own, names),
-            standardized_coefficients=named_coefficients(standardized, names),
-            r2=_defined(fit.path.r2[fit.index]),
-            n_samples=int(fit.n_samples),
-            converged=fit.converged,
-            kkt_violation=fit.kkt_violation,
-            warnings=[records.Notice(**vars(notice)) for notice in (*notices, *fit.warnings)],
-            feature_names=names,
-            scales=np.ascontiguousarray(fit.scales),
-            cv=records.CrossValidation(**vars(fit.cv) | {"r2": _defined(fit.cv.r2)}) if fit.cv else None,
-            path=path,
-            inputs=inputs,
-            selection={
-                names[feature]: records.Stability(**vars(trust) | {"stand_ins": [names[at] for at in trust.stand_ins]})
-                for feature, trust in fit.selection.items()
-            },
-            residual_quantiles=fit.residual_quantiles,
-        )
+        return cls.model_construct(**document_fields(fit, asked, inputs, notices, classes))
 
     @classmethod
     def of_document(cls, document: ModelDocument) -> Model:
@@ -98,29 +86,43 @@ class Model(ModelDocument):
 
     def predictions(self, data: Data, options: PredictOptions, allowance: Allowance) -> dict[str, Any]:
         """As `predict_in_full`, for options that have been checked, and within an allowance."""
+        check_options(self, options)
         point = self._point(options)
-        margins = None if options.interval is None else self._margins(point, options.interval)
+        if point.lambda_ != self.lambda_ and (options.interval is not None or options.times is not None):
+            option = "times" if options.interval is None else "interval"
+            raise Invalid(f"{option} is only for the model's own lambda, {self.lambda_:.9g}")
+        margins = None if options.interval is None else self._margins(options.interval)
         design = point.encoder.encode(data, options, allowance)
-        values = predictions(design, point.coefficients, point.intercept)
-        answer = {"predictions": values, "lambda": point.lambda_, "warnings": design.warnings}
+        if width := len(self.classes or options.times or ()):
+            allowance.check_shape(design.n_rows, width, what="the answer")
+            allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (width + 1))
+        answer = outputs(self, point.eta(design), options)
+        answer |= {"lambda": point.lambda_, "warnings": design.warnings}
         if margins is not None:
-            answer["lower"], answer["upper"] = values + margins[0], values + margins[1]
+            answer["lower"], answer["upper"] = answer["predictions"] + margins[:, None]
+        if self.baseline and options.times:
+            answer["survival"], notices = survival(self.baseline, answer["predictions"], options.times)
+            answer["warnings"] = [*design.warnings, *notices]
         return answer
 
     def scores(self, data: Data, options: ScoreOptions, allowance: Allowance) -> dict[str, Any]:
         """As `score`, likewise."""
         point, (features, encoder) = self._point(options), self._whole_path
-        design, targets = point.encoder.labelled(data, options, allowance)
-        errors = Errors(targets.y, targets.weights)
-        answer = {"lambda": point.lambda_, **errors.of(predictions(design, point.coefficients, point.intercept))}
+        kind = "category" if self.classes and isinstance(self.classes[0], str) else target_kind(self.family)
+        design, targets = point.encoder.labelled(data, options, kind, allowance)
+        allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (self.family != "gaussian") * (self.n_outputs + 2))
+        judge, eta = scorer(self, targets, design.offset), finite(point.eta(design)).T
+        answer = {"lambda": point.lambda_, "n_samples": design.n_rows}
+        answer |= judge.figures(float(judge.deviances(eta[None])[0])) | judge.measures(eta)
         try:
-            whole = (
-                design if len(features) == len(point.coefficients) else encoder.labelled(data, options, allowance)[0]
-            )
+            same = len(features) == len(point.coefficients)
+            whole = design if same else encoder.labelled(data, options, kind, allowance)[0]
         except TableError as error:  # a column that only other points of the path use may be absent
             notice = solver.Notice("path_not_scored", f"The rest of the path was not scored: {error}")
             return answer | {"warnings": [*design.warnings, notice], "path": None, "best_lambda": None}
-        return answer | {"warnings": design.warnings, **errors.along(self.path, features, whole)}
+        deviances = np.concatenate(list(map(judge.deviances, self._along_path(whole, features))))
+        path, best = {"lambdas": self.path.lambdas, **judge.figures(deviances)}, self.path.lambdas[deviances.argmin()]
+        return answer | {"warnings": design.warnings, "path": path, "best_lambda": float(best)}
 
     def prepare(self) -> None:
         """Do now the work that its first prediction would wait for."""
@@ -131,10 +133,11 @@ class Model(ModelDocument):
         """About the memory that it takes once it has predicted and scored."""
         stand_ins = sum(len(trust.stand_ins) for trust in self.selection.values())
         described = BYTES_PER_COLUMN * (len(self.feature_names) + len(self.selection) + len(self.path.lambdas))
-        return 16 * self.n_coefficients + described + _BYTES_PER_NAME * stand_ins + 20_000
+        steps = len(self.baseline.times) if self.baseline else 0
+        return 16 * (self.n_coefficients + steps) + described + _BYTES_PER_NAME * stand_ins + 20_000
 
     def __repr__(self) -> str:
-        kept = f"{len(self.coefficients)} of {len(self.feature_names)} features"
+        kept = f"{len(self._features([self.index]))} of {len(self.feature_names)} features"
         return f"<Model of {self.inputs.target or 'y'!r} at λ = {self.lambda_:.4g}, with {kept}>"
 
     __str__ = __repr__
@@ -145,7 +148,7 @@ class Model(ModelDocument):
 
     @cached_property
     def _whole_path(self) -> tuple[Indices, Encoder]:
-        features = self.path.features(range(len(self.path.lambdas)), len(self.feature_names))
+        features = self._features(range(len(self.path.lambdas)))
         return features, Encoder(self.inputs, features)
 
     def _point(self, options: PointOptions) -> Point:
@@ -168,7 +171,7 @@ class Model(ModelDocument):
         if path.exact and below == 0 and path.n_nonzero[0] == 0:  # above λmax the model stays empty
             return self._blend(lambda_, {0: 1.0})
         neighbours = " and ".join(f"{value:.9g}" for value in lambdas[max(below - 1, 0) : below + 1])
-        advice = "" if path.exact else ", or with exact_path"
+        advice = "" if path.exact or self.family != "gaussian" else ", or with exact_path"
         raise Invalid(
             f"lambda {lambda_:.9g} is not on the model's path; nearest to it: {neighbours}. "
             f"For another value, fit with that lambda{advice}."
@@ -176,34 +179,37 @@ class Model(ModelDocument):
 
     def _blend(self, lambda_: float, share_of: dict[int, float]) -> Point:
         points, shares = list(share_of), np.array(list(share_of.values()))
-        features = self.path.features(points, len(self.feature_names))
-        coefficients, intercept = self.path.dense(points, features) @ shares, self.path.intercepts[points] @ shares
-        return Point(lambda_, float(intercept), coefficients, Encoder(self.inputs, features))
+        features = self._features(points)
+        coefficients, intercepts = self._linear(points, features)
+        return Point(
+            lambda_, shares @ intercepts, coefficients.transpose(0, 2, 1) @ shares, Encoder(self.inputs, features)
+        )
 
-    def _margins(self, point: Point, coverage: float) -> Floats:
+    def _features(self, points: Sequence[int]) -> Indices:
+        """Those that any output uses at some points."""
+        p = len(self.feature_names)
+        return np.unique(self.path.features(points, self.n_outputs * p) % p)
+
+    def _linear(self, points: Sequence[int], features: Indices) -> tuple[Floats, Floats]:
+        """The coefficients as features × points × outputs, and what is added to them as points × outputs."""
+        path, positions = self.path, np.add.outer(len(self.feature_names) * np.arange(self.n_outputs), features)
+        coefficients = path.dense(points, positions.ravel()).reshape(*positions.shape, len(points)).transpose(1, 2, 0)
+        intercepts = (path.intercepts - (0 if path.centres is None else path.centres))[points, None]
+        return coefficients, intercepts + ([path.class_intercepts[at] for at in points] if path.class_intercepts else 0)
+
+    def _along_path(self, design: Design, features: Indices) -> Iterator[Floats]:
+        """η as points × outputs × rows, a few points at a time, so that memory does not grow with rows × λ."""
+        points = range(len(self.path.lambdas))
+        step = max(1, _BLOCK_CELLS // (self.n_outputs * max(design.n_rows, len(features))))
+        for first in points[::step]:
+            coefficients, intercepts = self._linear(points[first : first + step], features)
+            eta = finite(design.linear(coefficients.reshape(len(features), intercepts.size), intercepts.ravel()))
+            yield eta.T.reshape(*intercepts.shape, -1)
+
+    def _margins(self, coverage: float) -> Floats:
         """What to add to a prediction for the two ends of its interval."""
         quantiles = self.residual_quantiles
         if len(quantiles) < 2:
             raise Invalid("interval needs out-of-fold residuals, and this model was fitted without cross-validation")
-        if point.lambda_ != self.lambda_:
-            raise Invalid(f"interval is only for the model's own lambda, {self.lambda_:.9g}")
         ends = [(1 - coverage) / 2, (1 + coverage) / 2]
         return np.asarray(np.interp(ends, np.linspace(0, 1, len(quantiles)), quantiles))
-
-
-def _defined(r2: float) -> float | None:
-    return None if math.isnan(r2) else float(r2)
-
-
-def _path(path: solver.Path) -> ModelPath:
-    matrix = path.coefficients
-    indices, values = np.ascontiguousarray(matrix.indices), np.ascontiguousarray(matrix.data)
-    spans = pairwise(matrix.indptr.tolist())
-    return ModelPath.model_construct(
-        exact=bool(path.exact),
-        lambdas=np.ascontiguousarray(path.lambdas),
-        intercepts=np.ascontiguousarray(path.intercepts),
-        r2=np.ascontiguousarray(path.r2),
-        n_nonzero=np.diff(matrix.indptr),
-        coefficients=[PathPoint(indices=indices[start:end], values=values[start:end]) for start, end in spans],
-    )

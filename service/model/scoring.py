@@ -1,54 +1,88 @@
-"""Predictions of encoded rows, and how far they are from known targets."""
+"""How far a model's η is from known targets, in the terms of its family and under the names that `/score` gives."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
-from service.data.encoding.design import Design
+from service.data.columns.response import class_codes, class_name
+from service.data.columns.targets import Targets
 from service.errors import Invalid
-from service.model.document import ModelPath
-from solver.arrays import Floats, Indices
-
-_BLOCK_CELLS = 1 << 22  # the path is scored a few λ at a time, so that memory does not grow with rows × λ
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def predictions(design: Design, coefficients: Floats, intercepts: Floats | float) -> Floats:
-    """The rows' predictions by one model or by several, which must all be finite."""
-    values = design.dot(coefficients) + intercepts
-    if np.count_nonzero(finite := np.isfinite(values)) < values.size:
-        raise Invalid(f"the prediction for row {np.argwhere(~finite)[0, 0] + 1} overflows: its values are too large")
-    return values
+from service.model.document import ModelDocument
+from solver.arrays import Floats
+from solver.errors import InputError
+from solver.options import Parameters
 
 
-class Errors:
-    """Weighted measures of error against one set of targets, under the names that `/score` gives them."""
+class Scorer(ABC):
+    """One set of weighted targets. η comes as models × outputs × rows."""
 
-    def __init__(self, y: Floats, weights: Floats | None) -> None:
-        weights = np.ones(len(y)) if weights is None else weights / weights.max()
-        self._y, self._weights = y, weights / weights.sum()
-        shifted = y - y[0]  # so that a constant target has no variance at all
-        self._variance = self._mean_square(shifted - self._weights @ shifted) or np.nan  # NaN is sent as null
+    null: float  # the deviance of the best model without features on these rows; NaN, which is sent as null, if it is 0
 
-    def of(self, predicted: Floats) -> dict[str, Any]:
-        """Of one prediction for each row."""
-        residuals = self._y - predicted
-        mse, mae = float(self._mean_square(residuals)), float(self._weights @ np.abs(residuals))
-        return {"n_samples": len(residuals), "r2": float(1 - mse / self._variance), "mse": mse, "mae": mae}
+    def __init__(self, targets: Targets) -> None:
+        weights = np.ones(targets.table.n_rows) if targets.weights is None else targets.weights / targets.weights.max()
+        self.weights = weights / weights.sum()
 
-    def along(self, path: ModelPath, features: Indices, design: Design) -> dict[str, Any]:
-        """Of every point of a path, for rows encoded as the features that it uses."""
-        points, step = range(len(path.lambdas)), max(1, _BLOCK_CELLS // max(design.n_rows, len(features)))
-        blocks = (points[start : start + step] for start in points[::step])
-        predicted = (predictions(design, path.dense(block, features), path.intercepts[block]) for block in blocks)
-        mse = np.concatenate([self._mean_square(self._y[:, None] - values) for values in predicted])
-        scores = {"lambdas": path.lambdas, "mse": mse, "r2": 1 - mse / self._variance}
-        return {"path": scores, "best_lambda": float(path.lambdas[mse.argmin()])}
+    @abstractmethod
+    def deviances(self, eta: Floats) -> Floats:
+        """Of each model."""
 
-    def _mean_square(self, residuals: Floats) -> Any:
-        """One number for a vector of residuals; one for each column of a matrix."""
+    @abstractmethod
+    def measures(self, eta: Floats) -> dict[str, float]:
+        """The family's other figures, for one model's outputs × rows."""
+
+    def figures(self, deviance: Any) -> dict[str, Any]:
+        """Of one model, or of many."""
+        return {"deviance": deviance, "r2": 1 - deviance / self.null}
+
+
+def scorer(model: ModelDocument, targets: Targets, offset: Floats | None) -> Scorer:
+    """The one for a model's family."""
+    return _Squares(targets) if model.family == "gaussian" else _Deviances(model, targets, offset)
+
+
+class _Squares(Scorer):
+    def __init__(self, targets: Targets) -> None:
+        super().__init__(targets)
+        self._y = np.asarray(targets.y)
+        shifted = self._y - self._y[0]  # so that a constant target has no variance at all
+        self.null = float(self._mean_square(shifted - self.weights @ shifted)) or np.nan
+
+    def deviances(self, eta: Floats) -> Floats:
+        return self._mean_square(self._y - eta[:, 0])
+
+    def measures(self, eta: Floats) -> dict[str, float]:
+        return {"mae": float(self.weights @ np.abs(self._y - eta[0]))}
+
+    def figures(self, deviance: Any) -> dict[str, Any]:
+        return super().figures(deviance) | {"mse": deviance}
+
+    def _mean_square(self, residuals: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            result = self._weights @ np.square(residuals)
+            result = np.asarray(np.square(residuals) @ self.weights)
         if not np.isfinite(result).all():
             raise Invalid("the squared errors overflow: the target or the predictions are too large")
         return result
+
+
+class _Deviances(Scorer):
+    def __init__(self, model: ModelDocument, targets: Targets, offset: Floats | None) -> None:
+        from solver.families import FAMILIES  # only now, so that predicting does not load Numba
+
+        super().__init__(targets)
+        names = list(map(class_name, model.classes or ()))
+        y = np.asarray(targets.y) if model.classes is None else class_codes(targets.y, model.classes, "the target")
+        y = y if targets.events is None else np.column_stack((y, targets.events))
+        try:
+            parameters = Parameters(family=model.family, tweedie_power=model.tweedie_power, class_names=names)
+            self._family = FAMILIES[model.family](y, parameters)
+        except InputError as error:
+            raise Invalid(str(error)) from None
+        self.null = self._family.empty_model(self.weights, offset)[1] or np.nan
+
+    def deviances(self, eta: Floats) -> Floats:
+        return self._family.deviances(np.array(eta, order="C"), self.weights)
+
+    def measures(self, eta: Floats) -> dict[str, float]:
+        measures = self._family.measures(eta, self.weights)
+        return {name: value for name, value in measures.items() if name != "calibration"}

@@ -51,7 +51,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
 def _after_draining(runtime: Runtime) -> None:
     """Uvicorn raises its signal again once it has drained. A compilation cannot be stopped, and is not waited for."""
-    if not runtime.fits.open.is_set():
+    if not runtime.compiled.is_set():
         os._exit(0)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +16,7 @@ from service.server.work.memory import Memory
 from service.server.work.pool import FitPool
 from service.server.work.turns import Turns
 from solver import warm_up
+from solver.families import FAMILIES
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ class Runtime:
         self.scoring = Turns(settings.cores)  # large predictions do not queue behind fits
         self.reports = Turns(1)  # drawing holds the interpreter's lock, so more at once would only slow the rest
         self.cache = ModelCache(self.models, settings.memory_bytes, self.scoring, replicated=self.database.shared)
+        self.compiled = threading.Event()  # the kernels of every family
         self.runner = JobRunner(settings, self.jobs, self.fits, self.memory)
 
     def start(self) -> None:
@@ -60,7 +63,7 @@ class Runtime:
         log.info("Loading the solver's kernels. The first start compiles them, which takes a while.")
         started = time.perf_counter()
         try:
-            await asyncio.to_thread(warm_up)
+            await asyncio.to_thread(warm_up, ["gaussian"])
         except Exception:
             log.exception("The solver's kernels cannot be loaded")
             raise SystemExit(1) from None
@@ -69,3 +72,12 @@ class Runtime:
         self.fits.open.set()
         self.runner.start()
         log.info("Ready after %.1f s", time.perf_counter() - started)
+        # The other families do not hold up readiness. A fit that needs their kernels meanwhile waits for them.
+        threading.Thread(target=self._warm_up_families, name="kernels", daemon=True).start()
+
+    def _warm_up_families(self) -> None:
+        try:
+            warm_up(FAMILIES)
+        except Exception:
+            log.exception("The kernels of the other families cannot be loaded")
+        self.compiled.set()

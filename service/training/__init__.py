@@ -11,6 +11,7 @@ from scipy.sparse import csc_array
 
 import solver
 from service.data.columns.categories import Category
+from service.data.columns.response import Label, class_name, response
 from service.data.columns.survey import OneChunk, survey_columns
 from service.data.encoding.design import Plan
 from service.data.encoding.inputs import Inputs
@@ -22,6 +23,7 @@ from service.options import ColumnOptions, FitOptions
 from service.validation import validate_arguments
 from solver.arrays import Floats
 from solver.folds import UNTESTED, untested
+from solver.options import FamilyName
 
 if TYPE_CHECKING:
     from service.data.sources.storage import File
@@ -43,23 +45,20 @@ def train(data: Any = None, **options: Any) -> Model:
 
 def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int = 0) -> Model:
     """As `train`, for options that have been validated. `data_bytes` is the size of what the data was parsed from."""
-    parameters, files = check_fit(data, options, run)
+    files = check_fit(data, options, run)
     run.lap("parse")
     try:
-        if data is None:
-            from service.training.streamed import fit_source  # only now, as it is slow to import
+        if data is not None:
+            return _fit_table(data, options, run, data_bytes)
+        from service.training.streamed import fit_source  # only now, as it is slow to import
 
-            fit, inputs, warnings = run.allowance.memory.giving_way(lambda: fit_source(files, options, run))
-        else:
-            fit, inputs, warnings = _fit_table(data, options, run, data_bytes)
+        return run.allowance.memory.giving_way(lambda: fit_source(files, options, run))
     except solver.InputError as error:
         raise options.in_own_terms(error) from None
-    run.lap("solve")
-    return Model.of_fit(fit, inputs, parameters.chosen_by, warnings)
 
 
-def check_fit(data: Data | None, options: FitOptions, run: Run) -> tuple[solver.Options, list[File]]:
-    """Refuse what is wrong with a fit whatever its rows hold. Gives its parameters, and the files of any `source`."""
+def check_fit(data: Data | None, options: FitOptions, run: Run) -> list[File]:
+    """Refuse what is wrong with a fit whatever its rows hold. Gives the files of any `source`."""
     try:
         parameters = options.checked()
     except solver.InputError as error:
@@ -68,10 +67,10 @@ def check_fit(data: Data | None, options: FitOptions, run: Run) -> tuple[solver.
     run.allowance.limits.check_counts(lambdas=n_lambdas, folds=parameters.cv_folds or 0)
     if options.source is None:
         require_data(data)
-        return parameters, []
+        return []
     from service.training.streamed import check_source
 
-    return parameters, check_source(data, options, run)
+    return check_source(data, options, run)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,30 +82,38 @@ class TrainingSet:
     per_row: dict[str, NDArray[Any]]  # the solver's options that have a value for each row
     inputs: Inputs
     warnings: Sequence[solver.Notice]
+    family: FamilyName
+    classes: list[Label] | None
 
 
 def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> TrainingSet:
     """Read a table, learn its encoding and apply it."""
     chunk = OneChunk(data, options, allowance)
     inputs, warnings = learn_inputs(chunk.interpreter, survey_columns(chunk))
-    per_row = {role: _codes(role, values) for role, values in chunk.rows.values.items()}
-    return TrainingSet(Plan(inputs).matrix(chunk.rows.cells, allowance)[0], per_row.pop("y"), per_row, inputs, warnings)
+    target = response(chunk.rows.values["y"], options)
+    per_row = {role: _codes(role, values) for role, values in chunk.rows.values.items() if role != "y"}
+    y = np.column_stack((target.y, per_row.pop("events"))) if "events" in per_row else target.y
+    if "exposure" in per_row:
+        per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
+    X = Plan(inputs).matrix(chunk.rows.cells, allowance)[0]
+    return TrainingSet(X, y, per_row, inputs, [*target.warnings, *warnings], target.family, target.classes)
 
 
-def _fit_table(
-    data: Data, options: FitOptions, run: Run, size: int
-) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
+def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
     rows = training_set(data, options, run.allowance)
     X, inputs = rows.X, rows.inputs
     if "fold_ids" in rows.per_row:
         run.allowance.limits.check_counts(folds=len(np.unique(rows.per_row["fold_ids"])))
-    asked = options.for_solver(**rows.per_row, **per_feature(inputs, options), feature_names=inputs.feature_names)
+    names = {"feature_names": inputs.feature_names, "class_names": rows.classes and list(map(class_name, rows.classes))}
+    asked = options.for_solver(family=rows.family, **rows.per_row, **per_feature(inputs, options), **names)
     run.lap("read")
     matrix = X.nbytes if isinstance(X, np.ndarray) else 16 * X.nnz
     labels = len(rows.y) * inputs.n_categories
     table = size + matrix + min(8 * size, _READER_BYTES) + BYTES_PER_LABEL * labels // 2  # what reading left behind
     control = run.solving_beside(table + matrix + BYTES_PER_COLUMN * X.shape[1])
-    return run.allowance.memory.giving_way(lambda: solver.fit(X, rows.y, asked, control)), inputs, rows.warnings
+    fit = run.allowance.memory.giving_way(lambda: solver.fit(X, rows.y, asked, control))
+    run.lap("solve")
+    return Model.of_fit(fit, asked, inputs, rows.warnings, rows.classes)
 
 
 def _codes(role: str, values: NDArray[Any] | Category) -> NDArray[Any]:

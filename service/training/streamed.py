@@ -11,12 +11,12 @@ import numpy as np
 
 import solver
 from service.data.columns.categories import Category, level_names, sorted_levels
-from service.data.columns.passes import MAX_WIDTH, Streamed, rows_of, too_wide
+from service.data.columns.passes import MAX_WIDTH, Streamed, not_gaussian, rows_of, too_wide
+from service.data.columns.response import family_notices
 from service.data.columns.rows import Interpreter, Rows, hints_for
 from service.data.columns.summary import MOST_DISTINCT
 from service.data.columns.survey import Findings, survey_columns
 from service.data.encoding.design import SPARSE_GROWTH, Plan
-from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import learn_inputs, per_feature
 from service.data.formats.reading import Data
 from service.data.sources.pieces import Piece, split
@@ -25,6 +25,7 @@ from service.data.sources.runners import Runner, Threads
 from service.data.sources.storage import File, Footprint
 from service.errors import Invalid, Unreachable
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, READING_FACTOR, Allowance, Run
+from service.model import Model
 from service.options import FitOptions
 from solver.arrays import Floats, Indices
 from solver.chunks import Chunk, Statistics, drawn_bytes, moments_bytes
@@ -42,14 +43,14 @@ def check_source(data: Data | None, options: FitOptions, run: Run) -> list[File]
     if options.listed_roles:
         column, role = next(iter(options.listed_roles.items()))
         raise Invalid(f"{role.values} cannot be combined with source; put it in the files, and name it in {column}")
+    if options.known_family not in (None, "gaussian") or options.positive_class is not None:
+        raise Invalid("source is only for family=gaussian; upload the file to fit another family")
     if options.target is None:
         raise Invalid("name the column to predict in `target`")
     return files
 
 
-def fit_source(
-    files: Sequence[File], options: FitOptions, run: Run
-) -> tuple[solver.Fit, Inputs, Sequence[solver.Notice]]:
+def fit_source(files: Sequence[File], options: FitOptions, run: Run) -> Model:
     """Survey the files and learn their encoding, as for any table; then read them into statistics, and fit those."""
     run.allowance.memory.grow_to(_LIBRARY_BYTES)
     with _runner(run) as runner:
@@ -59,7 +60,10 @@ def fit_source(
         chunks = Streamed(pieces, options, runner)
         reserve(categories=list(chunks.interpreter.schema.kinds.values()).count("category"))
         found = survey_columns(chunks)
+        if options.family is None and found.target_values == {0, 1}:
+            raise not_gaussian("is only 0 and 1")
         inputs, warnings = learn_inputs(chunks.interpreter, found)
+        warnings += family_notices("gaussian", [], found.target_values, options)
         asked = options.for_solver(**per_feature(inputs, options), feature_names=inputs.feature_names)
         folds, p = _FoldPlan.of(options, asked, found), len(inputs.feature_names)
         _check_size(p, folds.splits, run)
@@ -71,7 +75,9 @@ def fit_source(
         for part in runner.results(tasks, len(chunks.pieces), 0.9):
             statistics.absorb(part)
     run.lap("read")
-    return statistics.fit(asked, run.solving_beside(_LIBRARY_BYTES + statistics.nbytes), folds.splits), inputs, warnings
+    fit = statistics.fit(asked, run.solving_beside(_LIBRARY_BYTES + statistics.nbytes), folds.splits)
+    run.lap("solve")
+    return Model.of_fit(fit, asked, inputs, warnings)
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,10 +34,10 @@ def accelerate(
         history.products[slot, other] = history.products[other, slot] = product
     if count == 1:
         return True
-    _mixing_shares(history.products, count, history.system)
+    mixing_shares(history.products, count, history.system)
     mixed, shift = history.betas[MEMORY, :size], history.weighteds[MEMORY]
-    _mix(history.betas, history.system[:count, MEMORY], slot, mixed)
-    _mix(history.weighteds, history.system[:count, MEMORY], slot, shift)
+    mix(history.betas, history.system[:count, MEMORY], slot, mixed)
+    mix(history.weighteds, history.system[:count, MEMORY], slot, shift)
     rise = level = 0.0
     for k in range(size):
         j, old = working[k], history.betas[slot, k]
@@ -59,7 +59,7 @@ def accelerate(
 
 
 @kernel
-def _mix(trail: Floats, shares: Floats, latest: int, into: Floats) -> None:
+def mix(trail: Floats, shares: Floats, latest: int, into: Floats) -> None:
     """The mix of the rows of `trail`, less its latest row."""
     into[:] = 0.0
     for other in range(len(shares)):
@@ -80,7 +80,7 @@ def _loss_change(weighted: Floats, shift: Floats, inverse_weights: Floats) -> tu
 
 
 @kernel
-def _mixing_shares(products: Floats, count: int, system: Floats) -> None:
+def mixing_shares(products: Floats, count: int, system: Floats) -> None:
     """Into the last column of `system`, the shares, summing to 1, that minimise sharesᵀ products shares."""
     for i in range(count):
         copy(products[i], system[i, :count])

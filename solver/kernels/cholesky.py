@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from solver.arrays import Floats, Indices
 from solver.kernels.blas import LEFT, LOWER, NON_UNIT, PLAIN, dtrsm
 from solver.kernels.jit import kernel
@@ -24,6 +26,26 @@ class Factor(NamedTuple):
     sides: Floats  # 2 × features: right-hand sides
     solved: Floats  # 2 × positions: U⁻ᵀ sides
     scratch: Floats  # (BATCH + 1) × positions
+
+
+def padded(size: int) -> int:
+    """A row length of at least `size`: an odd number of cache lines, so that a column's entries share no cache set."""
+    return 8 * (-(-size // 8) | 1)
+
+
+def empty_factor(capacity: int, *stack: int) -> Factor:
+    """A factor with room for this many features, or a stack of them."""
+    width = padded(capacity)
+    return Factor(
+        size=np.zeros((*stack, 1), np.int64),
+        active=np.full((*stack, width), -1),
+        position=np.full((*stack, width), -1),
+        upper=np.empty((*stack, capacity, width)),
+        added=np.zeros((*stack, width)),
+        sides=np.zeros((*stack, 2, width)),
+        solved=np.zeros((*stack, 2, width)),
+        scratch=np.empty((*stack, BATCH + 1, width)),
+    )
 
 
 @kernel

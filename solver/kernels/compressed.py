@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from solver.arrays import Floats, Indices
 from solver.kernels.jit import inline_kernel, kernel
-from solver.kernels.vectors import dot
+from solver.kernels.vectors import dot, total, weighted_squares
 
 
 class Compressed(NamedTuple):
@@ -54,6 +54,45 @@ def line_subtract(x: Compressed, j: int, multiple: float, weights: Floats, vecto
 def line_products(x: Compressed, vector: Floats, out: Floats) -> None:
     for j in range(len(out)):
         out[j] = line_dot(x, j, vector)
+
+
+@inline_kernel
+def weigh_line(x: Compressed, j: int, weights: Floats, weighted: Floats) -> tuple[float, float]:
+    """The weighted sums of line j and of its squares. For a sparse x, its terms are also written to `weighted`."""
+    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
+    if len(weighted) == 0:
+        return dot(weights, x.values[start:end]), weighted_squares(weights, x.values[start:end], 0.0)
+    sums = squares = 0.0
+    for k in range(start, end):
+        weighted[k] = term = weights[x.indices[k]] * x.values[k]
+        sums += term
+        squares += term * x.values[k]
+    return sums, squares
+
+
+@kernel
+def lines_linear(
+    x: Compressed, lines: Indices, lanes: Indices, coefficients: Floats, ones: Floats, etas: Floats
+) -> None:
+    """For each lane and output, η = b + Σ β_j · its line j, where its `coefficients` are [b β]."""
+    for at, lane in enumerate(lanes):
+        for output in range(etas.shape[1]):
+            eta, own, chosen = etas[at, output], coefficients[at, output], lines[lane, output]
+            eta[:] = own[0]
+            for j in range(len(chosen)):
+                if own[j + 1] != 0:
+                    line_subtract(x, chosen[j], -own[j + 1], ones, eta)
+
+
+@kernel
+def lines_gradient(x: Compressed, lines: Indices, lanes: Indices, residuals: Floats, gradients: Floats) -> None:
+    """For each lane and output, the sum of its residual, and then its product with each of its lines."""
+    for at, lane in enumerate(lanes):
+        for output in range(residuals.shape[1]):
+            residual, into, chosen = residuals[at, output], gradients[at, output], lines[lane, output]
+            into[0] = total(residual)
+            for j in range(len(chosen)):
+                into[j + 1] = line_dot(x, chosen[j], residual)
 
 
 @kernel

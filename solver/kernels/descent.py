@@ -72,6 +72,19 @@ def trace(
 
 
 @kernel
+def solve_from(
+    problem: GramProblem, factor: Factor, work: Work, lam: float, tol: float, floor: float, stop: Mask
+) -> None:
+    """Solve at one λ from `work.beta`. `work.gradient` need only suggest who will enter; `work.spread` must be set."""
+    widest = 1e-300
+    for spread in work.spread:
+        widest = max(widest, spread)
+    _match_active_set(problem, factor, work, lam, stop)
+    slope, floor = penalty_slope(problem.penalty, lam, work.beta) / widest, floor / widest
+    _solve(problem, factor, work, lam, entry_slack(slope, tol, floor), 0.1 * tol * max(slope, floor), stop)
+
+
+@kernel
 def certify(
     problem: GramProblem,
     spreads: Floats,
@@ -313,17 +326,23 @@ def _refine(problem: GramProblem, factor: Factor, work: Work, lam: float) -> Non
 
 @kernel
 def _full_gradient(problem: GramProblem, beta: Floats, gradient: Floats, queue: Indices) -> None:
-    gram, count = problem.gram, 0
     copy(problem.target, gradient)
+    multiply_add(problem.gram, beta, -1.0, gradient, queue)
+
+
+@kernel
+def multiply_add(gram: Floats, beta: Floats, sign: float, into: Floats, queue: Indices) -> None:
+    """into += sign · Gβ, reading only the rows where β is not 0."""
+    count, m = 0, -sign
     for j in range(len(beta)):
         if beta[j] != 0:
             queue[count] = j
             count += 1
     for k in range(0, count - 3, 4):
         a, b, c, d = queue[k], queue[k + 1], queue[k + 2], queue[k + 3]
-        subtract4(gradient, (beta[a], beta[b], beta[c], beta[d]), gram[a], gram[b], gram[c], gram[d])
+        subtract4(into, (m * beta[a], m * beta[b], m * beta[c], m * beta[d]), gram[a], gram[b], gram[c], gram[d])
     for k in range(count - count % 4, count):
-        subtract(gradient, beta[queue[k]], gram[queue[k]])
+        subtract(into, m * beta[queue[k]], gram[queue[k]])
 
 
 @inline_kernel

@@ -6,6 +6,8 @@ weights, and its sum follows it as one more entry.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from solver.arrays import Floats
 from solver.kernels.compressed import Compressed, line_dot, line_subtract
 from solver.kernels.coordinate import ScaledPenalty, clipped
@@ -17,6 +19,7 @@ class ResidualProblem(NamedTuple):
     """One split of the data."""
 
     x: Compressed
+    weighted_x: Floats  # a sparse x's values times their rows' weights, which saves looking those up; or else empty
     # One entry per row. `weights` sum to 1, and are 0 on the rows held out.
     y: Floats
     weights: Floats
@@ -49,7 +52,12 @@ def covariance(problem: ResidualProblem, j: int, weighted: Floats) -> float:
 @inline_kernel
 def move(problem: ResidualProblem, j: int, step: float, weighted: Floats) -> None:
     """Change a weighted residual as adding `step` to β_j does."""
-    line_subtract(problem.x, j, step * problem.inverse[j], problem.weights, weighted[:-1])
+    multiple, x = step * problem.inverse[j], problem.x
+    if len(problem.weighted_x):
+        for k in range(np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])):
+            weighted[x.indices[k]] -= multiple * problem.weighted_x[k]
+    else:
+        line_subtract(x, j, multiple, problem.weights, weighted[:-1])
     weighted[-1] -= step * problem.inverse[j] * problem.centre[j]
 
 

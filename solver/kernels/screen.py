@@ -1,7 +1,7 @@
-"""Screening the features outside a working set with single-precision gradients.
+"""Screening the features outside a working set. A feature's score is its gradient over its L1 factor: it enters at λ.
 
-A feature's score is its gradient over its L1 factor: it enters when that passes λ. A row of `products` times that
-point's `norms` entry and a feature's `gain` is the score, to within `error` · norm · gain.
+Squared error screens in single precision: a row of `products` times that point's `norms` entry and a feature's `gain`
+is the score, to within `error` · norm · gain. The other families use `check_outside`, which is exact.
 """
 
 import math
@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask, Singles
+from solver.kernels.certificate import divisor, violation
+from solver.kernels.coordinate import ScaledPenalty
 from solver.kernels.jit import inline_kernel, kernel, summing_kernel
 
 
@@ -72,3 +74,43 @@ def place_products(products: Floats, slots: Indices, gram: Floats) -> None:
         row, source = gram[slots[k]], products[k]
         for i in range(size):
             row[i] = source[i]
+
+
+class Outside(NamedTuple):
+    """For `check_outside`: a column's gradient is (its product with the residual − shift · their sum) · gain."""
+
+    penalty: ScaledPenalty
+    shift: Floats
+    gain: Floats
+    spreads: Floats
+    tol: float
+    floor: float
+
+
+@kernel
+def check_outside(
+    outside: Outside, lines: Indices, sums: Floats, levels: Floats, lambdas: Floats, worst: Floats
+) -> int:
+    """The number of points before the first at which a feature outside `lines` violates its condition beyond `tol`.
+
+    `sums` (points × outputs × columns) become the gradients, and `worst` rises to the violations found.
+    """
+    penalty, shift, gain, spreads, tol, floor = outside
+    passed, p = len(lambdas), len(shift)
+    for point in range(len(lambdas) - 1, -1, -1):
+        lam = lambdas[point]
+        for output in range(len(lines)):
+            gradient, level, l1, suspects = sums[point, output], levels[point, output], penalty.l1[output * p :], 0
+            for j in range(p):
+                gradient[j] = (gradient[j] - shift[j] * level) * gain[j]
+                suspects += abs(gradient[j]) > lam * l1[j]
+            for j in lines[output]:
+                suspects -= abs(gradient[j]) > lam * l1[j]
+            inside = 0  # the lines ascend
+            for j in range(p if suspects else 0):
+                if inside < lines.shape[1] and lines[output, inside] == j:
+                    inside += 1
+                elif abs(gradient[j]) > lam * l1[j]:
+                    found = violation(penalty, output * p + j, lam, 0.0, gradient[j]) / divisor(lam, floor, spreads[j])
+                    passed, worst[point] = point if found > tol else passed, max(worst[point], found)
+    return passed

@@ -3,9 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from solver.arrays import Floats, Indices, Mask
 from solver.kernels.anderson import MEMORY, History, accelerate
 from solver.kernels.certificate import divisor, kkt_violation, violation
+from solver.kernels.compressed import weigh_line
 from solver.kernels.coordinate import clipped, entry_slack, is_active, minimiser, penalty_slope
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.residual import Iterate, ResidualProblem, confine, covariance, measure, move, objective
@@ -28,6 +31,18 @@ class Sweeper(NamedTuple):
     history: History
 
 
+def empty_sweeper(n: int, p: int) -> Sweeper:
+    now, earlier = (Iterate(np.zeros(p), np.zeros(p), np.zeros(n + 1)) for _ in range(2))
+    history = History(
+        betas=np.empty((MEMORY + 1, p)),
+        weighteds=np.empty((MEMORY + 1, n + 1)),
+        steps=np.empty((MEMORY, p)),
+        products=np.empty((MEMORY, MEMORY)),
+        system=np.empty((MEMORY, MEMORY + 1)),
+    )
+    return Sweeper(now, earlier, residual=np.empty(n), working=np.empty(p, np.int64), history=history)
+
+
 class _Tolerance(NamedTuple):
     """One λ, and what its violations are measured against."""
 
@@ -47,12 +62,7 @@ def solve(
     tolerance = _Tolerance(lam, penalty_slope(problem.penalty, lam, iterate.beta), floor, tol)
     goal, passes = tol, _MOST_PASSES
     for _ in range(30):
-        size = 0
-        for j in range(len(iterate.beta)):
-            near = violation(problem.penalty, j, _NEAR * lam, 0.0, iterate.gradient[j])
-            sweeper.working[size] = j
-            size += (iterate.beta[j] != 0) | (near > 0)
-        passes = _descend(problem, sweeper, size, tolerance, goal, passes, stop)
+        passes = _descend(problem, sweeper, _choose_working(problem, sweeper, lam), tolerance, goal, passes, stop)
         measure(problem, iterate, sweeper.residual)
         reached = _worst(problem, iterate, lam, tolerance.slope, floor)
         if reached <= tol or stop[0]:
@@ -62,6 +72,33 @@ def solve(
         goal *= 0.7
     _keep_better(problem, sweeper, lam)
     return _worst(problem, iterate, lam, lam, floor)
+
+
+@kernel
+def improve(
+    problem: ResidualProblem, sweeper: Sweeper, lam: float, goal: float, tol: float, floor: float, stop: Mask
+) -> None:
+    """Sweep the features that are in or near the model towards `goal`, and certify nothing.
+
+    The iterate is taken as given. The weights are new, so this fills in those features' centres and curvatures.
+    """
+    size = _choose_working(problem, sweeper, lam)
+    for j in sweeper.working[:size]:
+        mean, square = weigh_line(problem.x, j, problem.weights, problem.weighted_x)
+        problem.centre[j] = centre = mean * problem.centred
+        problem.curvature[j] = max(square - centre * centre, 1e-12 * square, 1e-300) * problem.inverse[j] ** 2
+    tolerance = _Tolerance(lam, penalty_slope(problem.penalty, lam, sweeper.now.beta), floor, tol)
+    _descend(problem, sweeper, size, tolerance, goal, _MOST_PASSES // 20, stop)
+
+
+@kernel
+def _choose_working(problem: ResidualProblem, sweeper: Sweeper, lam: float) -> int:
+    iterate, size = sweeper.now, 0
+    for j in range(len(iterate.beta)):
+        near = violation(problem.penalty, j, _NEAR * lam, 0.0, iterate.gradient[j])
+        sweeper.working[size] = j
+        size += (iterate.beta[j] != 0) | (near > 0)
+    return size
 
 
 @kernel

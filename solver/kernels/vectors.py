@@ -11,6 +11,14 @@ def copy(source: Floats, into: Floats) -> None:
 
 
 @summing_kernel
+def total(values: Floats) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@summing_kernel
 def dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):

@@ -124,3 +124,21 @@ def test_an_error_is_a_problem(call, models, file):
     assert isinstance(problem, models.Problem)
     assert problem.status == 422
     assert "price" in problem.detail
+
+
+def test_classes_and_survival_carry_their_outputs(call, models, keyed):
+    labels = [["low", "mid", "top"][int(y > 0) + int(y > 2)] for y in BODY["y"]]
+    model = call("fitting.fit", body=models.FitRequest(x=BODY["X"], y=labels))
+    assert model.to_dict() == answer(keyed.client.get(f"/models/{model.model_id}"))
+    predicted = call("predicting.predict", body=models.PredictRequest(x=[[9, -9, 0, 0, 0]], model=model))
+    assert (model.classes, predicted.labels) == (["low", "mid", "top"], ["top"])
+    assert sum(predicted.probabilities[0]) == pytest.approx(1)
+    assert call("predicting.score", body=models.ScoreRequest(x=BODY["X"], y=labels, model=model)).accuracy > 0.7
+
+    rows, times = [[*row, at % 3 > 0] for at, row in enumerate(BODY["X"])], [20 - y for y in BODY["y"]]
+    cox = call("fitting.fit", body=models.FitRequest(x=rows, y=times, event_column="x5"))
+    [[early, late]] = call(
+        "predicting.predict", body=models.PredictRequest(x=[[0] * 5], model=cox, times=[0, 20])
+    ).survival
+    assert early == 1 > late
+    assert cox.cv.concordance > 0.8

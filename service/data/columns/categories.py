@@ -34,6 +34,9 @@ class Category:
     def __getitem__(self, rows: Mask) -> Category:
         return Category(self.levels, self.codes[rows])
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
     def ranks(self) -> Indices:
         """Each row's position among the sorted levels."""
         names = level_names(self.levels)
@@ -53,7 +56,7 @@ def of_text(cells: pl.Series, n_columns: int) -> Iterator[Category]:
 
 def with_numbers(text: Category | None, numbers: Floats) -> Category:
     """A column's levels, each without padding. `numbers` fills the cells that were not text."""
-    text = text or Category([None], np.zeros(len(numbers), np.int64))
+    text = Category([None], np.zeros(len(numbers), np.int64)) if text is None else text
     levels, codes = text.levels, text.codes
     rows = np.flatnonzero(~np.isnan(numbers) & text.missing())
     if rows.size:

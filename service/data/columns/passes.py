@@ -15,6 +15,7 @@ import polars as pl
 from service.data.columns.categories import Category, level_names
 from service.data.columns.kinds import kind_of
 from service.data.columns.notation import Notation
+from service.data.columns.response import few_values
 from service.data.columns.rows import Interpreter, Rows, hints_for
 from service.data.columns.summary import Distinct
 from service.data.columns.survey import Chunks, Survey
@@ -84,6 +85,14 @@ def too_wide(finding: str) -> TableError:
     )
 
 
+def not_gaussian(finding: str) -> TableError:
+    """The refusal of a target that an upload would take for classes."""
+    return TableError(
+        f"a source is fitted only by least squares, and the target {finding}; upload the file to fit classes, or set "
+        "family=gaussian if the target is 0 and 1, or true and false"
+    )
+
+
 def _tables(piece: Piece, hints: Hints, control: Control) -> Generator[Table]:
     for table in piece.tables(hints):
         control.check()
@@ -118,6 +127,9 @@ def _survey_chunk(piece: Piece, table: Table, interpreter: Interpreter) -> Surve
     survey = Survey.of(rows, interpreter.schema)
     if not rows.n_rows:
         return survey
+    if isinstance(y := rows.values["y"], Category):
+        raise not_gaussian(f"holds the labels {listed([level for level in y.levels if level is not None])}")
+    survey = replace(survey, target_values=few_values(y))
     if isinstance(piece, Lines) and not piece.whole:
         survey.condensed[piece.file.name] = condensed(rows.table, rows.numbers("y"), rows.cells.numbers)
     for name in interpreter.schema.crowded:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from service.data.columns.categories import Category
 from service.data.columns.cells import Cells, interpret, single
 from service.data.columns.notation import Notation
-from service.data.columns.targets import check_length, targets
+from service.data.columns.targets import check_length, target_kind, targets, with_events, with_exposure
 from service.data.columns.totals import refuse_totals
 from service.data.table import Hints, Table, folded
 from service.errors import TableError, listed, quoted
@@ -70,6 +70,7 @@ class Schema:
 def hints_for(options: ColumnOptions) -> Hints:
     """What the options tell a format's reader."""
     labels = [getattr(options, option) for option, role in options.roles.items() if role.kind == "category"]
+    labels += [options.target] * (options.family == "multinomial" and options.target is not None)
     return Hints(
         names=frozenset([] if options.target is None else [folded(options.target)]),
         text=frozenset(map(folded, [*labels, *(options.categorical or ())])),
@@ -125,7 +126,9 @@ class Interpreter:
         if whole_file:
             refuse_totals(table, notation, self.roles.get("target"))
         target, weights = self.roles.get("target", options.y), self.roles.get("weight_column", options.weights)
-        found = targets(table, notation, target, weights, drop_unweighted=options.missing == "drop")
+        found = targets(table, notation, target, weights, target_kind(options.known_family), options.missing == "drop")
+        found = with_events(found, self.roles.get("event_column"), notation)
+        found = with_exposure(found, self.roles.get("exposure_column"), notation)
         values: dict[str, NDArray[Any] | Category] = {"y": found.y}
         if not len(found.y):
             return Rows(found.table, notation, interpret(found.table, {}, notation), values, found.omitted)
@@ -133,6 +136,8 @@ class Interpreter:
         rows = Rows(found.table, notation, interpret(found.table, kinds, notation), values, found.omitted)
         if found.weights is not None:
             values["weights"] = found.weights
+        if found.events is not None:
+            values["events"] = found.events
         if options.fold_ids is not None:
             check_length(table, len(options.fold_ids), "fold_ids")
             values["fold_ids"] = np.array(options.fold_ids)[found.kept]
@@ -157,7 +162,7 @@ class Interpreter:
 
 
 def _read_role(rows: Rows, option: str, name: str) -> None:
-    """Add a column of offsets, folds, groups or times to `rows`."""
+    """Add a column of offsets, exposures, folds, groups or times to `rows`."""
     role = ROLES[option]
     rows.values[role.values] = column = single(rows.table, name, role.kind, rows.notation)
     if isinstance(column, Category) and role.kind is None:

@@ -33,6 +33,7 @@ class Survey:
     # What stands in for the rows, where they cannot be kept.
     crowded: dict[str, Distinct] = field(default_factory=dict)
     fold_values: Distinct | None = None  # of the fold, group or time column
+    target_values: frozenset[float] = frozenset()  # as `few_values` gives them
     condensed: dict[str, Floats] = field(default_factory=dict)  # by file, for finding a row of totals
 
     @classmethod
@@ -64,6 +65,7 @@ class Survey:
             warnings=warnings,
             crowded=_by_key(self.crowded, later.crowded, Distinct.merge),
             fold_values=_either(self.fold_values, later.fold_values, Distinct.merge),
+            target_values=frozenset(sorted(self.target_values | later.target_values)[:3]),
             condensed=_by_key(self.condensed, later.condensed, lambda *both: np.concatenate(both)),
         )
 
@@ -105,6 +107,7 @@ class Findings:
     summary: Summary
     unused: frozenset[str]  # the features that cannot be used
     fold_values: Distinct | None
+    target_values: frozenset[float]
     warnings: list[Notice]
 
 
@@ -129,7 +132,7 @@ def survey_columns(chunks: Chunks) -> Findings:
         survey = chunks.survey()
         warnings += _incomplete(gaps, summary.n_rows, survey.n_rows)
         summary = _summary(survey)
-    return Findings(survey.schema, summary, unused, survey.fold_values, warnings)
+    return Findings(survey.schema, summary, unused, survey.fold_values, survey.target_values, warnings)
 
 
 def about_columns(code: str, lead: str, columns: Sequence[str] | Mapping[str, int]) -> list[Notice]:

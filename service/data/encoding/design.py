@@ -65,7 +65,7 @@ class Unseen:
 
 @dataclass(eq=False)
 class Design:
-    """Encoded rows. The matrix is reached through `dot`, which keeps unseen levels from filling a sparse one."""
+    """Encoded rows. The matrix is reached through `linear`, which keeps unseen levels from filling a sparse one."""
 
     matrix: Floats | sparse.csc_array
     offset: Floats | None = None
@@ -77,14 +77,13 @@ class Design:
         """The number of rows."""
         return int(self.matrix.shape[0])
 
-    def dot(self, coefficients: Floats) -> Floats:
-        """X @ coefficients + offset, for dense coefficients shaped (features,) or (features, models)."""
-        products: Floats = self.matrix @ coefficients
+    @np.errstate(over="ignore", invalid="ignore")
+    def linear(self, coefficients: Floats, intercepts: Floats | float = 0.0) -> Floats:
+        """intercepts + X @ coefficients + offset, for dense coefficients shaped (features, models)."""
+        products: Floats = self.matrix @ coefficients + intercepts
         for column in self.unseen:
             products[column.rows] += column.indicators.means @ coefficients[column.indicators.positions]
-        if self.offset is not None:
-            products += self.offset if products.ndim == 1 else self.offset[:, None]
-        return products
+        return products if self.offset is None else products + self.offset[:, None]
 
 
 class Plan:

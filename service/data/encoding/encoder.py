@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from service.data.columns.cells import interpret
-from service.data.columns.notation import Missing, Notation
-from service.data.columns.targets import Targets, numbers_of, omitted_rows, targets
+from service.data.columns.notation import Notation
+from service.data.columns.targets import (
+    Targets,
+    exposures,
+    numbers_of,
+    omitted_rows,
+    targets,
+    with_events,
+    with_exposure,
+)
 from service.data.columns.totals import refuse_totals, totals_row
 from service.data.encoding.design import Design, Plan, Unseen
 from service.data.encoding.inputs import MISSING_LEVEL, Inputs
@@ -19,7 +27,7 @@ from service.data.formats.reading import Data, read
 from service.data.table import Hints, Names, Table, folded
 from service.errors import TableError, listed, quoted
 from service.limits import Allowance
-from service.options import ReadOptions, ScoreOptions
+from service.options import Kind, ReadOptions, ScoreOptions
 from solver.results import Notice
 
 _NOTATION_OPTIONS = tuple(ReadOptions.model_fields.keys() - {"columns"})
@@ -34,9 +42,12 @@ class Encoder:
         self._inputs = inputs
         self._plan = Plan(inputs, features)
         self._columns = [column["name"] for column in inputs.columns]
-        self._without_target = [name for name in self._columns if name != inputs.target]
-        self._needed = [*self._plan.kinds, *filter(None, [inputs.offset_column])]
-        self._shortcut = Shortcut(self._plan, inputs.offset_column, self._without_target, Missing.of(inputs.na_values))
+        self._without_target = [name for name in self._columns if name not in (inputs.target, inputs.event_column)]
+        self._added = {
+            getattr(inputs, role): role for role in ("offset_column", "exposure_column") if getattr(inputs, role)
+        }
+        self._needed = [*self._plan.kinds, *self._added]
+        self._shortcut = Shortcut(self._plan, inputs, self._without_target)
         self._hints = Hints(
             names=frozenset(map(folded, self._columns)),
             text=frozenset(map(folded, self._plan.indicators)),
@@ -60,12 +71,16 @@ class Encoder:
             table = table.warned(Notice("totals_row", f"The totals in {table.place(row)} were predicted like data."))
         return self._design(table, notation, allowance)
 
-    def labelled(self, data: Data, options: ScoreOptions, allowance: Allowance) -> tuple[Design, Targets]:
+    def labelled(
+        self, data: Data, options: ScoreOptions, kind: Kind | None, allowance: Allowance
+    ) -> tuple[Design, Targets]:
         """The rows that have a target and a positive weight. Without `target` or `y`, the model's target is used."""
         target, y = options.target, options.y
         if target is not None and y is not None:
             raise TableError("y cannot be combined with target")
         hints = self._hints if target is None else replace(self._hints, names=self._hints.names | {folded(target)})
+        if kind == "category" and (name := target or self._inputs.target):
+            hints = replace(hints, text=hints.text | {folded(name)})
         table = read(data, options, hints, allowance)
         if target is None and y is None and table.labels is None:
             target = self._inputs.target
@@ -76,7 +91,9 @@ class Encoder:
         if weight_column and options.weights is not None:
             raise TableError("weights cannot be combined with the model's weight_column, which the data has")
         refuse_totals(table, notation, target)
-        found = targets(table, notation, y if target is None else target, weight_column or options.weights)
+        found = targets(table, notation, y if target is None else target, weight_column or options.weights, kind)
+        event_column = self._inputs.event_column and table.require(self._inputs.event_column, "event_column")
+        found = with_exposure(with_events(found, event_column, notation), self._inputs.exposure_column, notation)
         omitted = omitted_rows(target, len(found.y), found.omitted)
         design = self._design(found.table, notation, allowance)
         return replace(design, warnings=[*design.warnings, *omitted]), found
@@ -87,6 +104,11 @@ class Encoder:
         if (name := self._inputs.offset_column) is not None:
             offset = numbers_of(table, name, notation)
             table.refuse(np.isnan(offset), name, "the offset is missing")
+        if (name := self._inputs.exposure_column) is not None:
+            exposure = exposures(table, name, notation)
+            table.refuse(np.isnan(exposure), name, "the exposure is missing")
+            with np.errstate(divide="ignore"):  # without exposure, the mean is e^−∞
+                offset = np.log(exposure) + (0 if offset is None else offset)
         cells = interpret(table, self._plan.kinds, notation)
         missing = {name: len(rows) for name, rows in cells.missing().items() if name not in cells.categories}
         matrix, unseen = self._plan.matrix(cells, allowance)
@@ -101,9 +123,9 @@ class Encoder:
         spare = Names(table.slots.keys() - self._columns)
         found = {name: spare.find(name) for name in self._needed if name not in table.slots}
         if absent := [name for name, spelling in found.items() if spelling is None]:
-            offset = "; it is the model's offset_column" if absent == [self._inputs.offset_column] else ""
+            role = f"; it is the model's {self._added[absent[0]]}" if absent[0] in self._added else ""
             raise TableError(
-                f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}{offset}, but the data has "
+                f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}{role}, but the data has "
                 f"only {listed(list(table.slots))}"
             )
         renamed = {name: table.slots[spelling] for name, spelling in found.items() if spelling is not None}

@@ -71,7 +71,9 @@ class Inputs(BaseModel):
         description="Each raw column, in order, with its kind, levels and training means."
     )
     target: str | None = Field(default=None, description="The column that was predicted, if it was one.")
-    offset_column: str | None = Field(default=None, description="The column added to each prediction.")
+    offset_column: str | None = Field(default=None, description="The column added to the linear predictor.")
+    exposure_column: str | None = Field(default=None, description="The column that the mean is proportional to.")
+    event_column: str | None = Field(default=None, description="The column that told events from censored times.")
     weight_column: str | None = Field(default=None, description="The column of row weights.")
     named: StrictBool = Field(default=True, description="Whether the training columns came with names.")
     na_values: list[FiniteFloat | str] = Field(default=[], description="Further values that mean missing.")
@@ -100,7 +102,7 @@ class Inputs(BaseModel):
             ):
                 raise ValueError(f"column {quoted(column['name'])} needs distinct levels and a mean for each")
         unused = {column["name"] for column in self.columns if column["kind"] == "unused"}
-        for role in ("target", "offset_column", "weight_column"):
+        for role in ("target", "offset_column", "exposure_column", "event_column", "weight_column"):
             if getattr(self, role) not in (None, *unused):
                 raise ValueError(f"{role} must name one of the unused columns")
         return self

@@ -24,6 +24,8 @@ def learn_inputs(interpreter: Interpreter, found: Findings) -> tuple[Inputs, lis
         columns=[columns.get(name) or {"name": name, "kind": "unused"} for name in header.slots],
         target=roles.get("target"),
         offset_column=roles.get("offset_column"),
+        exposure_column=roles.get("exposure_column"),
+        event_column=roles.get("event_column"),
         weight_column=roles.get("weight_column"),
         named=header.named,
         na_values=interpreter.options.na_values or [],

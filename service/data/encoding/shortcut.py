@@ -13,6 +13,7 @@ import numpy as np
 from service.data.columns.dates import iso_days
 from service.data.columns.notation import Missing
 from service.data.encoding.design import NO_FEATURE, UNSEEN, Design, Plan
+from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import imputed
 from service.data.spelling import label
 from service.data.table import tidy
@@ -24,13 +25,16 @@ _UNEXPECTED = (LookupError, TypeError, AttributeError, OverflowError)  # from a 
 
 
 class Shortcut:
-    """Encodes row by row, with the offset, if there is one, as a last feature."""
+    """Encodes row by row, with any offset and exposure as last features."""
 
-    def __init__(self, plan: Plan, offset: str | None, unnamed: Sequence[str], missing: Missing) -> None:
+    def __init__(self, plan: Plan, inputs: Inputs, unnamed: Sequence[str]) -> None:
         """`unnamed` are the columns of rows that come without names."""
-        self._plan, self._has_offset = plan, offset is not None
-        self._width = plan.width + self._has_offset
-        places = plan.numbers | ({} if offset is None else {offset: plan.width})
+        added, missing = (
+            list(filter(None, [inputs.offset_column, inputs.exposure_column])),
+            Missing.of(inputs.na_values),
+        )
+        self._plan, self._width, self._has_exposure = plan, plan.width + len(added), inputs.exposure_column is not None
+        places = plan.numbers | {name: at for at, name in enumerate(added, plan.width)}
         self._numbers = [(name, at, plan.kinds.get(name) == "date") for name, at in places.items()]
         self._means = dict(zip(plan.numbers, plan.means.tolist(), strict=True))
         self._by_name = {name: name for name in (*places, *plan.indicators)}
@@ -48,11 +52,13 @@ class Shortcut:
         except _UNEXPECTED:
             return None
         warnings = imputed({name: gaps[name] for name in self._means if name in gaps}) if gaps else []
-        return (
-            Design(matrix[:, :-1], matrix[:, -1], (), warnings)
-            if self._has_offset
-            else Design(matrix, None, (), warnings)
-        )
+        if self._width == self._plan.width:
+            return Design(matrix, None, (), warnings)
+        if self._has_exposure:
+            if not (matrix[:, -1] > 0).all():
+                return None
+            matrix[:, -1] = np.log(matrix[:, -1])
+        return Design(matrix[:, : self._plan.width], matrix[:, self._plan.width :].sum(axis=1), (), warnings)
 
     def _keys(self, rows: list[Any], columns: Sequence[str] | None) -> Mapping[str, Any] | None:
         """Where each column is in a row; None unless the rows are all alike."""

@@ -1,4 +1,4 @@
-"""The path, the count of features and the cross-validation curve, as one SVG on a shared axis of log λ."""
+"""The charts: the path, its features and its cross-validation on one axis of log λ; and the calibration of classes."""
 
 import io
 import re
@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator
 
+from service.model.document import Calibration
 from service.model.report.view import PathView
-from service.model.report.wording import number, shortened
+from service.model.report.wording import Vocabulary, number, shortened
 from solver.arrays import Floats
 
 # One for each named feature, all dark enough to be read as text.
@@ -62,25 +63,44 @@ class Size(NamedTuple):
 SIZES = (Size("wide", 620, (270, 56, 140), 24), Size("narrow", 340, (230, 50, 120), 13))
 
 
-def draw(view: PathView, size: Size) -> str:
+def draw(view: PathView, words: Vocabulary, size: Size) -> str:
     """An `<svg>` element. Its `.cursor` lines stand at the axis's start, for the slider to move."""
-    svg = io.StringIO()
     with _drawing, matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": size.name}]):
         figure, panels = _layout(view, size)
         _draw_path(panels[0], view, size)
-        _draw_counts(panels[1], view)
-        if view.mse is not None and view.mse_se is not None:
-            _draw_errors(panels[2], view, view.mse, view.mse_se)
+        _draw_counts(panels[1], view, words)
+        if view.errors is not None and view.standard_errors is not None:
+            _draw_errors(panels[2], view, words, view.errors, view.standard_errors)
         _draw_lambda_axis(panels, view, size)
-        figure.savefig(
-            svg, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        return _element(figure)
+
+
+def draw_calibration(bins: Calibration) -> str:
+    """An `<svg>` element of what happened against what was predicted."""
+    with _drawing, matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": "calibration"}]):
+        figure = Figure(figsize=(340 / 72, 320 / 72), dpi=72)
+        axes = figure.add_axes((_LEFT / 340, _BOTTOM / 320, 0.8, 0.73))
+        top = min(1.0, 1.1 * max(bins.predicted.max(initial=0.01), bins.observed.max(initial=0.01)))
+        _title(axes, "Observed share", MaxNLocator(5, steps=[1, 2, 5]))
+        axes.plot([0, top], [0, top], color=_MUTED, linewidth=1, linestyle=(0, (4, 3)))
+        axes.plot(
+            bins.predicted, bins.observed, "o-", color=COLOURS[0], markeredgecolor="white", markersize=7, clip_on=False
         )
+        axes.set(xlim=(0, top), ylim=(0, top))
+        axes.xaxis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5]), major_formatter=axes.yaxis.get_major_formatter())
+        _write(axes, "Predicted probability", (0.5, 0), (0, -38), horizontalalignment="center", color=_MUTED)
+        return _element(figure)
+
+
+def _element(figure: Figure) -> str:
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     element = svg.getvalue()[svg.getvalue().index("<svg") :].replace('<g id="cursor"', '<g class="cursor"')
-    return re.sub(r'<g id="[^"]*"', "<g", element)  # the two sizes would repeat each other's ids
+    return re.sub(r'<g id="[^"]*"', "<g", element)  # the charts would repeat each other's ids
 
 
 def _layout(view: PathView, size: Size) -> tuple[Figure, list[Axes]]:
-    heights = size.heights[: 2 if view.mse is None else 3]
+    heights = size.heights[: 2 if view.errors is None else 3]
     total = sum(heights) + _TITLE * len(heights) + _BOTTOM
     figure = Figure(figsize=(size.width / 72, total / 72), dpi=72)
     bottoms = total - np.cumsum(np.add(heights, _TITLE))
@@ -135,26 +155,26 @@ def _spread(wanted: Floats, gap: float) -> Floats:
     return np.asarray((np.clip(base, 0, 1 - gap / 2 - steps.max(initial=0)) + steps)[np.argsort(order)])
 
 
-def _draw_counts(axes: Axes, view: PathView) -> None:
+def _draw_counts(axes: Axes, view: PathView, words: Vocabulary) -> None:
     most = max(int(view.counts.max()), 1)
-    _title(axes, "Features kept", FixedLocator([0, most]))
+    _title(axes, f"{words.kept.capitalize()}s kept", FixedLocator([0, most]))
     axes.fill_between(view.positions, view.counts, step="mid", color=_FAINT, linewidth=0)
     axes.step(view.positions, view.counts, where="mid", color=_MUTED, linewidth=1.3)
     axes.set_ylim(0, 1.05 * most)
 
 
-def _draw_errors(axes: Axes, view: PathView, mse: Floats, errors: Floats) -> None:
-    x, known = view.positions, mse[np.isfinite(mse)]
+def _draw_errors(axes: Axes, view: PathView, words: Vocabulary, curve: Floats, errors: Floats) -> None:
+    x, known = view.positions, curve[np.isfinite(curve)]
     logarithmic = len(known) > 0 and 1e-200 < _LOG_RANGE * known.min() < known.max() < 1e200
     if logarithmic:
         axes.set_yscale("log")
         axes.minorticks_off()
-    _title(axes, "Cross-validated squared error", None if logarithmic else MaxNLocator(4, steps=[1, 2, 5]))
-    axes.fill_between(x, np.maximum(mse - errors, mse / _LOG_RANGE), mse + errors, color="#d5e3f7", linewidth=0)
-    axes.plot(x, mse, color=COLOURS[0], linewidth=1.7)
+    _title(axes, f"Cross-validated {words.error}", None if logarithmic else MaxNLocator(4, steps=[1, 2, 5]))
+    axes.fill_between(x, np.maximum(curve - errors, curve / _LOG_RANGE), curve + errors, color="#d5e3f7", linewidth=0)
+    axes.plot(x, curve, color=COLOURS[0], linewidth=1.7)
     for rule, point in view.marks.items():
         axes.axvline(x[point], color=_MUTED, linewidth=0.8, linestyle=(0, (1, 2)))
-        axes.plot(x[point], mse[point], "o", color=COLOURS[0], markeredgecolor="white", markersize=7, clip_on=False)
+        axes.plot(x[point], curve[point], "o", color=COLOURS[0], markeredgecolor="white", markersize=7, clip_on=False)
         side, offset = ("left", 4) if rule == "min" else ("right", -4)  # 1se is never to the right of min
         _write(axes, rule, (view.shares[point], 1), (offset, 1), horizontalalignment=side, color=_INK)
 

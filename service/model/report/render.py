@@ -7,6 +7,7 @@ import orjson
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from service.data.columns.response import class_name
 from service.errors import counted
 from service.model import Model
 from service.model.report import assets, chart, wording
@@ -27,19 +28,27 @@ _template = _environment.from_string(assets.text("report.html"))
 
 def render(model: Model) -> str:
     """The report of a model."""
-    view = PathView.of(model)
+    view, words = PathView.of(model), wording.VOCABULARIES[model.family]
+    bins = model.cv.calibration if model.cv else None
     sizes = chart.SIZES if len(view.lambdas) > 1 else ()
     slider, rows = _slider(view), _table(model)
     return _template.render(
         model=model,
         view=view,
+        words=words,
+        classes=[wording.shortened(class_name(label), _NAME_LENGTH) for label in model.classes or ()],
+        calibration=bins and Markup(chart.draw_calibration(bins)),
         method=wording.method(model),
         headline=wording.headline(model),
         warnings=[wording.shortened(note.message, _WARNING_LENGTH) for note in model.warnings[:_MOST_WARNINGS]],
-        charts=[(size.name, size.axis_width(view), Markup(chart.draw(view, size))) for size in sizes],
+        charts=[(size.name, size.axis_width(view), Markup(chart.draw(view, words, size))) for size in sizes],
         n_bars=len(slider["bars"]),
         n_rows=len(rows),
-        data=Markup(_embedded({"slider": slider, "rows": rows, "intercept": model.intercept}).decode()),
+        data=Markup(
+            _embedded(
+                {"slider": slider, "rows": rows, "intercepts": _intercepts(model), "words": words._asdict()}
+            ).decode()
+        ),
         policy=assets.policy(),
         style=Markup(assets.text("base.css", "report.css")),
         script=Markup(assets.script()),
@@ -61,10 +70,17 @@ def _slider(view: PathView) -> dict[str, Any]:
         "shares": _rounded(view.shares),
         "counts": view.counts.tolist(),
         "r2": _rounded(view.r2),
-        "mse": None if view.mse is None else _rounded(view.mse),
+        "errors": None if view.errors is None else _rounded(view.errors),
         "colours": chart.COLOURS,
         "bars": [{"name": wording.shortened(name, _NAME_LENGTH), "values": _rounded(line)} for name, line in bars],
     }
+
+
+def _intercepts(model: Model) -> list[tuple[str, float]]:
+    if model.class_intercepts is None:
+        return [("(intercept)", model.intercept)] * (model.family != "cox")
+    names = (f"{class_name(label)}: (intercept)" for label in model.classes or ())
+    return list(zip(names, model.class_intercepts.tolist(), strict=True))
 
 
 def _table(model: Model) -> list[orjson.Fragment]:

@@ -24,8 +24,8 @@ class PathView:
     own: int  # the model's point
     counts: Indices
     r2: Floats
-    mse: Floats | None
-    mse_se: Floats | None
+    errors: Floats | None  # cross-validated
+    standard_errors: Floats | None
     marks: dict[str, int]  # the points that `min` and `1se` choose
     names: list[str]  # the model's features, largest first, then others as they enter
     lines: Floats  # a row for each of `names`
@@ -36,25 +36,26 @@ class PathView:
     @classmethod
     def of(cls, model: Model) -> Self:
         """The view of a model's path."""
-        path, cv, names, lambdas = model.path, model.cv, model.feature_names, model.path.lambdas
+        path, cv, lambdas, size = model.path, model.cv, model.path.lambdas, model.n_outputs * len(model.feature_names)
         rules = {"min": cv.lambda_min, "1se": cv.lambda_1se} if cv else {}
         positions = _positions(lambdas)
         shown = _thinned(positions) | np.isin(lambdas, [model.lambda_, *rules.values()])
         place = {value: at for at, value in enumerate(lambdas[shown].tolist())}
-        scales = np.ones(len(names)) if model.scales is None else model.scales
+        scales = np.ones(size) if model.scales is None else np.tile(model.scales, model.n_outputs)
         points = [_standardized(path.coefficients[point], scales) for point in np.flatnonzero(shown)]
-        ranked = _ranked(points, points[place[model.lambda_]], len(names))
-        lines, envelope = _lines(points, ranked[:_MOST_LINES], len(names))
+        ranked = _ranked(points, points[place[model.lambda_]], size)
+        lines, envelope = _lines(points, ranked[:_MOST_LINES], size)
+        errors, standard_errors = (_drawable(part)[shown] for part in cv.curve(model.family)) if cv else (None, None)
         return cls(
             lambdas=lambdas[shown],
             positions=positions[shown],
             own=place[model.lambda_],
             counts=path.n_nonzero[shown],
             r2=_drawable(path.r2)[shown],
-            mse=_drawable(cv.mse)[shown] if cv else None,
-            mse_se=_drawable(cv.mse_se)[shown] if cv else None,
+            errors=errors,
+            standard_errors=standard_errors,
             marks={rule: place[value] for rule, value in rules.items()},
-            names=[names[feature] for feature in ranked[:_MOST_LINES]],
+            names=list(map(model.coefficient_name, ranked[:_MOST_LINES].tolist())),
             lines=lines,
             n_entering=len(ranked),
             envelope=envelope,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from service.model import Model
+from solver.options import FamilyName
 
 _RULES = {
     "min": "The least error in {folds}-fold cross-validation",
@@ -12,6 +13,35 @@ _RULES = {
     "lambda": "Fixed in the request, without cross-validation",
     "l1_budget": "Set by the L1 budget, without cross-validation",
     None: "The model does not say how it was chosen",
+}
+
+
+class Vocabulary(NamedTuple):
+    """How one family speaks of its models."""
+
+    regression: str | None  # its name; None for the usual kind
+    linear: str  # what the intercept and the coefficients add up to
+    ratio: str | None = None  # e to the power of a coefficient
+    multiplied: str | None = None  # what that ratio is a factor on
+    error: str = "deviance"
+    explained: str = "deviance explained"
+    kept: str = "feature"  # what there is one of for each coefficient
+
+
+VOCABULARIES: dict[FamilyName, Vocabulary] = {
+    "gaussian": Vocabulary(None, "A prediction", error="squared error", explained="R²"),
+    "binomial": Vocabulary("logistic", "The log of the odds", "Odds ratio", "the odds"),
+    "multinomial": Vocabulary(
+        "multinomial",
+        "Each class's score",
+        "Odds ratio",
+        "the odds of its class against a class without that feature",
+        kept="coefficient",
+    ),
+    "poisson": Vocabulary("Poisson", "The log of the expected count", "Rate ratio", "the rate"),
+    "tweedie": Vocabulary("Tweedie", "The log of the mean", "Mean ratio", "the mean"),
+    "gamma": Vocabulary("gamma", "The log of the mean", "Mean ratio", "the mean"),
+    "cox": Vocabulary("Cox", "The log of the hazard", "Hazard ratio", "the hazard"),
 }
 
 
@@ -45,25 +75,42 @@ def method(model: Model) -> str:
     """The kind of model."""
     ratio, gamma = model.l1_ratio, model.relax_gamma
     name = "Lasso" if ratio == 1 else "Ridge regression" if ratio == 0 else f"Elastic net (L1 share {number(ratio)})"
-    if model.lambda_ == 0:
+    if regression := VOCABULARIES[model.family].regression:
+        name = f"{'Unpenalised' if model.lambda_ == 0 else name.removesuffix(' regression')} {regression} regression"
+    elif model.lambda_ == 0:
         return "Least squares"
     return name if gamma is None else f"{name}, relaxed with γ = {number(gamma)},"
 
 
 def headline(model: Model) -> list[Fact]:
     """What to know first."""
-    cv, kept, total = model.cv, len(model.coefficients), len(model.feature_names)
+    cv, kept, total = model.cv, len(model.coefficients), model.n_outputs * len(model.feature_names)
+    words = VOCABULARIES[model.family]
     rule = _RULES[model.chosen_by].format(folds=cv.n_folds if cv else "k")
     held_out = _r2(cv.r2, "On held-out rows") if cv else ("–", "Not cross-validated")
     return [
         Fact("Penalty λ", number(model.lambda_), rule),
         Fact(
-            "Features kept", f"All {total:,}" if kept == total > 1 else f"{kept:,} of {total:,}", _dropped(kept, total)
+            f"{words.kept.capitalize()}s kept",
+            f"All {total:,}" if kept == total > 1 else f"{kept:,} of {total:,}",
+            _dropped(kept, total),
         ),
-        Fact("Cross-validated R²", *held_out),
-        Fact("Training R²", *_r2(model.r2, "On the fitted rows")),
+        Fact(f"Cross-validated {words.explained}", *held_out),
+        *_ranking(model),
+        Fact(f"Training {words.explained}", *_r2(model.r2, "On the fitted rows")),
         _certificate(model),
     ]
+
+
+def _ranking(model: Model) -> list[Fact]:
+    """How well the held-out rows were told apart, where the family has such figures."""
+    labels = {
+        "auc": ("Out-of-fold AUC", "0.5 is chance, and 1 is perfect"),
+        "accuracy": ("Out-of-fold accuracy", "The share of rows labelled rightly"),
+        "concordance": ("Out-of-fold concordance", "0.5 is chance, and 1 is perfect"),
+    }
+    figures = ((getattr(model.cv, name, None), *words) for name, words in labels.items())
+    return [Fact(label, f"{value:.3f}", note) for value, label, note in figures if value is not None]
 
 
 def _r2(value: float | None, note: str) -> tuple[str, str]:

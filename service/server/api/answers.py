@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from service.data.columns.response import Label
 from service.model.document import ModelSummary, Notice
 from service.server.problems import Problem
 from service.server.store import Status
@@ -12,8 +13,19 @@ from service.server.store import Status
 class Predictions(BaseModel):
     """One prediction for each row, in order."""
 
-    predictions: list[float] = Field(description="The predictions.", examples=[[151.9, 72.4]])
+    predictions: list[float] = Field(
+        description="The mean; the probability of the positive class, or else of the likeliest; for `cox`, "
+        "the risk relative to the mean training row.",
+        examples=[[151.9, 72.4]],
+    )
     lambda_: float = Field(alias="lambda", description="The λ of the model that made them.")
+    labels: list[Label] | None = Field(None, description="For classes: each row's label.")
+    probabilities: list[list[float]] | None = Field(
+        None, description="For classes: each row's, in the order of `classes`."
+    )
+    survival: list[list[float]] | None = Field(
+        None, description="With `times`: each row's chance to pass each of them."
+    )
     lower: list[float] | None = Field(None, description="With `interval`, each interval's lower end.")
     upper: list[float] | None = Field(None, description="With `interval`, each interval's upper end.")
     warnings: list[Notice] = Field(description="Missing values, unseen levels and other choices made for the caller.")
@@ -23,18 +35,27 @@ class PathScores(BaseModel):
     """The error at every λ of the path."""
 
     lambdas: list[float] = Field(description="The values of λ.")
-    mse: list[float] = Field(description="The mean squared error at each.")
-    r2: list[float | None] = Field(description="R² at each; null if the target is constant.")
+    deviance: list[float] = Field(description="The mean deviance at each.")
+    mse: list[float] | None = Field(None, description="For `gaussian`: the same, which is the mean squared error.")
+    r2: list[float | None] = Field(
+        description="The share of the deviance explained at each; null if the target is constant."
+    )
 
 
 class Scores(BaseModel):
     """How well a model predicts the rows it was given."""
 
-    lambda_: float = Field(alias="lambda", description="The λ that `r2`, `mse` and `mae` are for.")
+    lambda_: float = Field(alias="lambda", description="The λ that the single figures are for.")
     n_samples: int = Field(description="The number of rows scored.")
-    r2: float | None = Field(description="R²; null if the target is constant.", examples=[0.36])
-    mse: float = Field(description="The mean squared error.")
-    mae: float = Field(description="The mean absolute error.")
+    r2: float | None = Field(
+        description="The share of the deviance explained; null if the target is constant.", examples=[0.36]
+    )
+    deviance: float = Field(description="The mean deviance.")
+    mse: float | None = Field(None, description="For `gaussian`: the same, which is the mean squared error.")
+    mae: float | None = Field(None, description="For `gaussian`: the mean absolute error.")
+    auc: float | None = Field(None, description="For `binomial`: the area under the ROC curve; null with one class.")
+    accuracy: float | None = Field(None, description="For classes: the share of rows whose likeliest class is right.")
+    concordance: float | None = Field(None, description="For `cox`: Harrell's C; null if no two rows compare.")
     path: PathScores | None = Field(description="Null, with a warning, if the table lacks a column that it needs.")
     best_lambda: float | None = Field(description="The λ of the path with the least error on these rows.")
     warnings: list[Notice] = Field(description="Dropped rows, unseen levels and other choices made for the caller.")

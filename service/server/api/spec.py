@@ -20,7 +20,8 @@ from service.server.problems import MEDIA_TYPE, Problem
 Json = dict[str, Any]
 
 DESCRIPTION = (
-    "Fits exact, cross-validated lasso and elastic-net models, and predicts from them. "
+    "Fits exact, cross-validated lasso and elastic-net models of numbers, classes, counts and survival times, "
+    "and predicts from them. "
     "Data comes as JSON or as an uploaded file, with the same options either way. "
     "Errors are `application/problem+json`."
 )

@@ -20,7 +20,8 @@ export const hasKey = () => key !== null;
 export async function call(path, options = {}) {
   for (;;) {
     const sent = key;
-    const response = await send(path, { ...options, headers: hasKey() ? { Authorization: `Bearer ${key}` } : {} });
+    const credentials = hasKey() ? { Authorization: `Bearer ${key}` } : {};
+    const response = await send(path, { ...options, headers: { ...options.headers, ...credentials } });
     if (response.ok) return response;
     const problem = await problemOf(response);
     if (response.status !== 401) throw problem;
@@ -30,12 +31,16 @@ export async function call(path, options = {}) {
 
 export const get = async (path, signal) => (await call(path, { signal })).json();
 
-export async function post(path, file, fields, signal) {
+export const post = async (...request) => (await upload("application/json", ...request)).json();
+
+export const postForCsv = async (...request) => (await upload("text/csv", ...request)).blob();
+
+function upload(accepted, path, file, fields, signal) {
   const body = new FormData();
   // A form rewrites the line breaks of text, but not those of a blob.
   for (const [name, value] of fields) body.append(name, /[\r\n]/.test(value) ? new Blob([value]) : value);
   body.append("file", file);
-  return (await call(path, { method: "POST", body, signal })).json();
+  return call(path, { method: "POST", body, signal, headers: { Accept: accepted } });
 }
 
 async function send(path, options) {

@@ -1,25 +1,26 @@
 // A file's columns: which is the target, and which to leave out or read as categories.
 
-import { counted, element, find } from "./dom.js";
+import { counted, element, find, showForFamily } from "./dom.js";
 
 const MOST_LISTED = 100;
 const KINDS = { number: "Numbers", date: "Dates", category: "Categories", identifier: "Identifiers", empty: "Nothing" };
 const USES = { "": "Automatic", categorical: "As categories", exclude: "Leave out" };
 
 const target = find("[name=target]");
+const family = find("[name=family]");
+const roles = { event_column: "Choose a column", exposure_column: "None" };
 const search = find("#columns [type=search]");
 const uses = new Map();
 let columns = [];
 
 /** Offer the columns of a preview, keeping the choices that still apply. */
 export function showColumns(preview) {
-  const chosen = target.value;
   const isUnreadable = (column) => column.kind === "unreadable";
   const unreadable = preview.columns.filter(isUnreadable);
   columns = [...unreadable, ...preview.columns.filter((column) => !isUnreadable(column))];
 
-  target.replaceChildren(new Option("Choose a column", ""));
-  if (!preview.has_target) for (const { name } of preview.columns) target.add(new Option(name, name, false, name === chosen));
+  offerColumns(target, "Choose a column", preview.has_target ? [] : preview.columns);
+  offerRoles();
   target.disabled = find("#target").hidden = preview.has_target;
 
   find("#columns summary .note").textContent = unreadable.length ? `(${unreadable.length} unreadable)` : "";
@@ -27,9 +28,24 @@ export function showColumns(preview) {
   list();
 }
 
+function offerColumns(select, prompt, offered) {
+  const chosen = select.value;
+  select.replaceChildren(new Option(prompt, ""));
+  for (const { name } of offered) select.add(new Option(name, name, false, name === chosen));
+}
+
+/** Ask for the columns that the chosen family needs. */
+function offerRoles() {
+  showForFamily(find("#fit"), family.value);
+  for (const [role, prompt] of Object.entries(roles)) {
+    const select = find(`[name=${role}]`);
+    offerColumns(select, prompt, select.disabled ? [] : columns);
+  }
+}
+
 export function forgetColumns() {
   uses.clear();
-  target.value = search.value = "";
+  target.value = search.value = family.value = "";
 }
 
 /** The `exclude` and `categorical` options, as form fields. */
@@ -60,5 +76,6 @@ function row({ name, kind, problem }) {
   );
 }
 
+family.addEventListener("change", offerRoles);
 search.addEventListener("input", list);
 search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault()); // it would start the fit

@@ -15,3 +15,10 @@ export function offer(link, text, type) {
   URL.revokeObjectURL(link.href);
   link.href = URL.createObjectURL(new Blob([text], { type }));
 }
+
+/** Show, and send, only the fields of a form that suit a family. */
+export function showForFamily(form, family) {
+  for (const label of form.querySelectorAll("[data-families]")) {
+    label.control.disabled = label.hidden = !label.dataset.families.split(" ").includes(family);
+  }
+}

@@ -10,7 +10,7 @@ export async function showModel(modelId, signal) {
   const report = await (await call(`models/${encodeURIComponent(modelId)}/report`, { signal })).text();
   offer(find("#save-report"), report, "text/html");
   history.replaceState(null, "", `#model=${encodeURIComponent(modelId)}`);
-  predictFrom(modelId);
+  predictFrom(modelId, report.match(/<body data-family="(\w+)"/)[1]);
   section.hidden = false;
   // Always a new frame: Chromium may leave blank one that has been hidden.
   find("iframe")?.remove();

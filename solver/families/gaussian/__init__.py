@@ -1,22 +1,17 @@
 """Squared error. Three algorithms solve it, each holding X in the way that suits one shape."""
 
-from typing import Literal, get_args
-
 import numpy as np
 
 from solver.control import Control
-from solver.errors import InputError
 from solver.families.gaussian.fold_moments import fold_moments
 from solver.families.gaussian.least_squares import LeastSquares, less_offset
 from solver.families.gaussian.sweeps import SweepSolver
 from solver.families.gaussian.tall import TallSolver
 from solver.families.gaussian.wide import WideSolver
 from solver.folds import Folds
-from solver.options import Parameters
+from solver.options import Algorithm, Parameters
 from solver.sample import Sample
 from solver.scaling import varies
-
-Algorithm = Literal["tall", "wide", "sweeps"]
 
 
 def choose_algorithm(n: int, p: int, nnz: int | None, parameters: Parameters) -> Algorithm:
@@ -34,8 +29,6 @@ def open_solver(
     sample: Sample, folds: Folds, parameters: Parameters, control: Control, algorithm: Algorithm | None
 ) -> LeastSquares:
     """Read the data as the named algorithm, or the best one, needs it."""
-    if algorithm not in (None, *get_args(Algorithm)):
-        raise InputError(f"algorithm must be {', '.join(get_args(Algorithm))} or None")
     nnz = sample.x.nnz if sample.is_sparse else None
     algorithm = algorithm or choose_algorithm(len(sample.rows), sample.x.shape[1], nnz, parameters)
     solver: LeastSquares

@@ -8,9 +8,9 @@ import numpy as np
 from solver.arrays import Indices
 from solver.control import Control
 from solver.families.gaussian.moments import Moments, dense_moments, merge, sparse_moments
-from solver.families.gaussian.shift import Shifted
 from solver.folds import WHOLE, Folds, Splits
 from solver.sample import Sample
+from solver.shift import Shifted
 
 Reader = Callable[[Indices, Indices, Control], list[Moments]]
 

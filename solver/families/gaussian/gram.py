@@ -9,33 +9,13 @@ from solver.arrays import Floats, Indices, Mask
 from solver.errors import Cancelled
 from solver.families.gaussian.moments import Moments
 from solver.kernels import descent
-from solver.kernels.cholesky import BATCH, Factor
+from solver.kernels.cholesky import empty_factor, padded
 from solver.kernels.descent import GramProblem, Work
 from solver.kernels.products import scale_gram
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.scaling import reciprocal, scaling
 from solver.trace import Trace
-
-
-def padded(size: int) -> int:
-    """A row length of at least `size`: an odd number of cache lines, so that a column's entries share no cache set."""
-    return 8 * (-(-size // 8) | 1)
-
-
-def empty_factor(capacity: int) -> Factor:
-    """A factor with room for this many features."""
-    width = padded(capacity)
-    return Factor(
-        size=np.zeros(1, np.int64),
-        active=np.full(width, -1),
-        position=np.full(width, -1),
-        upper=np.empty((capacity, width)),
-        added=np.zeros(width),
-        sides=np.zeros((2, width)),
-        solved=np.zeros((2, width)),
-        scratch=np.empty((BATCH + 1, width)),
-    )
 
 
 class GramSolver:

@@ -6,9 +6,8 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.certificate import NOISE
-from solver.families.gaussian.gram import empty_factor
 from solver.kernels.certificate import kkt_violation
-from solver.kernels.cholesky import append, remove, solve_backward
+from solver.kernels.cholesky import append, empty_factor, remove, solve_backward
 from solver.path_solver import PathSolver
 from solver.penalty import Penalty
 from solver.trace import Coefficients

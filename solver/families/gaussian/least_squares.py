@@ -79,8 +79,9 @@ class LeastSquares(PathSolver):
         gram = self.gram_fold(WHOLE, columns).gram[:, : len(columns)]
         return (gram for _ in points)
 
-    def misfit(self, deviances: Floats) -> Floats:
-        return np.asarray(self.n_rows * np.log(np.maximum(deviances, 1e-14 * self.residual_spread**2 or 1.0)))
+    @property
+    def deviance_scale(self) -> float:
+        return self.residual_spread**2
 
     def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float) -> tuple[Floats, bool]:
         def gram_row(feature: int) -> Floats:
@@ -118,9 +119,8 @@ class LeastSquares(PathSolver):
         for split, trace in zip(self.splits.held_out, folds, strict=True):
             rows = self.folds.rows(split)
             rows = rows[kept[rows]]
-            residuals.append(
-                sample.y[rows] - trace.intercepts[index] - sample.combination(rows, *trace.solution(index))
-            )
+            columns, values, _ = trace.solution(index)
+            residuals.append(sample.y[rows] - trace.intercepts[index] - sample.combination(rows, columns, values))
             weights.append(sample.weights[rows])
         values = np.concatenate(residuals)
         order = values.argsort()
@@ -161,9 +161,3 @@ class RowSolver(LeastSquares):
         if self.parameters.fit_intercept:
             residual -= self.shares @ residual
         return np.asarray(self.shares * residual)
-
-
-def above(correlations: Floats, least: float) -> tuple[Indices, Floats]:
-    """The places and absolute values of the correlations stronger than `least`."""
-    found = (np.abs(correlations) > least).nonzero()[0]
-    return found, np.abs(correlations[found])

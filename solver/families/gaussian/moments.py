@@ -8,9 +8,9 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
-from solver.families.gaussian.shift import Shifted
 from solver.kernels.products import accumulate, accumulate_sparse, centre_sums, combine, mean_squares
 from solver.sample import Sample
+from solver.shift import Shifted
 
 _RUN = 248  # rows per BLAS call: enough for its full speed, few enough to stay in cache
 _KEPT = 0.01  # subtracting may cancel all but this share of a variance

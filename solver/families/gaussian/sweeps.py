@@ -5,20 +5,19 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from solver.arrays import Floats, Indices
-from solver.certificate import FOLD_ALLOWANCE
+from solver.certificate import fold_tol
 from solver.control import Control
-from solver.families.gaussian.least_squares import RowSolver, above
-from solver.families.gaussian.shift import Shifted
+from solver.families.gaussian.least_squares import RowSolver
 from solver.folds import WHOLE, Folds
 from solver.kernels import sweeps
-from solver.kernels.anderson import MEMORY, History
-from solver.kernels.compressed import Compressed, correlate, line_products, line_subtract, summarise_lines
-from solver.kernels.residual import Iterate, ResidualProblem, measure
-from solver.kernels.sweeps import Sweeper
+from solver.kernels.compressed import Compressed, line_products, line_subtract, summarise_lines
+from solver.kernels.residual import ResidualProblem, measure
+from solver.kernels.sweeps import empty_sweeper
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.sample import Sample
 from solver.scaling import reciprocal, scaling
+from solver.shift import Shifted
 from solver.trace import Coefficients, Trace
 
 
@@ -38,12 +37,12 @@ class SweepSolver(RowSolver):
         penalty = penalty.restricted(order)
 
         def solve(split: int) -> Trace:
-            (problem, held_out), sweeper = self._problem(split, penalty), _sweeper(len(self.y), len(order))
+            (problem, held_out), sweeper = self._problem(split, penalty), empty_sweeper(len(self.y), len(order))
             beta, control = sweeper.now.beta, self.control
-            control.memory.keep(20 * len(self.y) + 40 * len(order) + self.n_features, beta)
+            control.memory.keep(20 * len(self.y) + 40 * len(order) + self.n_features + len(self._x.indices), beta)
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
             measure(problem, sweeper.now, sweeper.residual)
-            tol = self.parameters.tol if split == WHOLE else _fold_tol(self.parameters.tol)
+            tol = self.parameters.tol if split == WHOLE else fold_tol(self.parameters.tol)
             segments, measures = [], []
             for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
                 violation = sweeps.solve(problem, sweeper, lam, reach, tol, floor, control.stop)
@@ -64,31 +63,13 @@ class SweepSolver(RowSolver):
 
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
         fitted, ones, products = np.zeros(len(self.y)), np.ones(len(self.y)), np.empty(self.n_features)
-        for column, value in zip(*coefficients, strict=True):
+        for column, value in zip(coefficients.columns, coefficients.values, strict=True):
             line_subtract(self._x, column, -value, ones, fitted)
         line_products(self._x, self.weighted_residual(fitted, target), products)
         return products
 
     def correlated(self, columns: Indices, least: float) -> Iterator[tuple[Indices, Floats]]:
-        p, inverse = self.n_features, reciprocal(np.sqrt(self.x_variance))
-        if not self.sample.is_sparse:
-            self.control.memory.expect(2 * 64 * p)
-            dense = self._x.values.reshape(p, -1)
-            for first in range(0, len(columns), 64):
-                chosen = columns[first : first + 64]
-                rows = (dense[chosen] - self._mean[chosen, None]) * self.shares * inverse[chosen, None]
-                yield from (above(products * inverse, least) for products in rows @ dense.T)
-            return
-        # Columns that share no row correlate only through their means, and strongly only if one mean is large.
-        crowded = np.abs(self._mean) * inverse > least**0.5
-        (sums, values), (seen, found) = np.empty((2, p)), np.full((2, p), -1)
-        always, everyone = crowded.nonzero()[0], np.arange(p)
-        for j in columns:
-            others = everyone if crowded[j] else always
-            x, by_row = self._x, self._shifted.by_row
-            count = correlate(x, by_row, self.shares, j, self._mean, inverse, sums, seen, found, values, others)
-            strong = values[:count] > least
-            yield found[:count][strong], values[:count][strong]
+        return self._shifted.correlated(columns, least, self._mean, self.x_variance, self.control)
 
     def _problem(self, split: int, penalty: Penalty) -> tuple[ResidualProblem, Floats]:
         """A split's problem, and the shares of its held-out rows."""
@@ -101,6 +82,7 @@ class SweepSolver(RowSolver):
         scaled = scaling(self._origin[order] + mean, variance, self.parameters)
         problem = ResidualProblem(
             x=x,
+            weighted_x=x.values[: len(x.indices)] * training[x.indices],
             y=self.y,
             weights=training,
             inverse_weights=reciprocal(training),
@@ -120,23 +102,6 @@ def _describe(x: Compressed, shares: Floats) -> tuple[Floats, Floats]:
     mean, variance = np.empty((2, len(x.indptr) - 1))
     summarise_lines(x, shares, mean, variance)
     return mean, variance
-
-
-def _fold_tol(tol: float) -> float:
-    """Folds use their allowance, but not to go beyond a violation of 0.001."""
-    return max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
-
-
-def _sweeper(n: int, p: int) -> Sweeper:
-    now, earlier = (Iterate(np.zeros(p), np.zeros(p), np.zeros(n + 1)) for _ in range(2))
-    history = History(
-        betas=np.empty((MEMORY + 1, p)),
-        weighteds=np.empty((MEMORY + 1, n + 1)),
-        steps=np.empty((MEMORY, p)),
-        products=np.empty((MEMORY, MEMORY)),
-        system=np.empty((MEMORY, MEMORY + 1)),
-    )
-    return Sweeper(now, earlier, residual=np.empty(n), working=np.empty(p, np.int64), history=history)
 
 
 def _reaches(lambdas: Floats) -> Floats:

@@ -8,12 +8,12 @@ from solver.arrays import Floats, Indices
 from solver.control import Control
 from solver.families.gaussian.fold_moments import FoldMoments
 from solver.families.gaussian.gram import GramFold, GramSolver
-from solver.families.gaussian.least_squares import LeastSquares, Totals, above
+from solver.families.gaussian.least_squares import LeastSquares, Totals
 from solver.folds import Folds
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.sample import Sample
-from solver.scaling import reciprocal
+from solver.scaling import above, reciprocal
 from solver.trace import Coefficients, Trace
 
 
@@ -37,7 +37,7 @@ class TallSolver(LeastSquares):
         def solve(split: int) -> Trace:
             fold = self.gram_fold(split, self._columns)
             path = np.zeros((len(with_starts), self.n_features))
-            columns, values = starts[split]
+            columns, values, _ = starts[split]
             if len(columns):
                 path[:2, columns] = values * reciprocal(fold.inverse[columns])
             problem, solver = fold.problem(penalty), GramSolver(self.n_features)

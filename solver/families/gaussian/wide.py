@@ -12,7 +12,7 @@ import numpy as np
 
 from solver.arrays import Floats, Indices, Singles
 from solver.control import Control
-from solver.families.gaussian.least_squares import RowSolver, above
+from solver.families.gaussian.least_squares import RowSolver
 from solver.families.gaussian.sweeps import SweepSolver
 from solver.families.gaussian.wide_fold import WideFold
 from solver.families.gaussian.working_set import WorkingSet
@@ -22,7 +22,7 @@ from solver.kernels.screen import Screen
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.sample import Sample
-from solver.scaling import reciprocal, scaling
+from solver.scaling import above, reciprocal, scaling
 from solver.trace import Coefficients, Trace, join
 
 _TILE = 2**15  # entries of X prepared at once; they fit the second-level cache
@@ -69,7 +69,7 @@ class WideSolver(RowSolver):
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
         fitted, products = np.zeros(len(self.y)), np.empty(self.n_features)
         rows, centre = self.sample.rows, self.scaling.centre[coefficients.columns]
-        fitted[rows] = self.sample.combination(rows, *coefficients, centre)
+        fitted[rows] = self.sample.combination(rows, coefficients.columns, coefficients.values, centre)
         centred_products(self.sample.x, self.scaling.centre, self.weighted_residual(fitted, target), products)
         return products
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask, Singles
-from solver.families.gaussian.gram import GramSolver, padded
+from solver.families.gaussian.gram import GramSolver
 from solver.families.gaussian.least_squares import RowSolver
+from solver.kernels.cholesky import padded
 from solver.kernels.columns import gather, summarise_rows
 from solver.kernels.coordinate import ScaledPenalty
 from solver.kernels.descent import GramProblem

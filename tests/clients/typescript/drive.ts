@@ -52,6 +52,12 @@ assert(job.model_id, job.error?.detail);
 const fitted = answer(await client.GET("/models/{model_id}", { params: { path: { model_id: job.model_id } } }));
 assertNear(fitted.intercept, 1);
 
+const classes = answer(await client.POST("/fit", { body: { X, y: ["a", "a", "b", "a", "b", "b"], lambda: 0.05 } }));
+const labelled = answer(await client.POST("/predict", { body: { model: classes, X: [[0, 0], [9, 9]], threshold: 0.6 } }));
+assert(typeof labelled !== "string");
+assert.deepEqual([classes.family, labelled.labels], ["binomial", ["a", "b"]]);
+assertNear(labelled.probabilities?.[1][1], labelled.predictions[1]);
+
 const { error } = await client.POST("/fit", upload(file, { target: "price" }));
 assert.equal(error?.status, 422);
 assert.match(error.detail, /price/);

@@ -31,6 +31,6 @@ def encode():
         inputs = Inputs.model_validate_json(trained.inputs.model_dump_json())
         features = range(len(inputs.feature_names)) if features is None else features
         design = Encoder(inputs, features).encode(as_data(data), ReadOptions(**options), Allowance())
-        return design.dot(np.eye(len(features))), {notice.code: notice.message for notice in design.warnings}
+        return design.linear(np.eye(len(features))), {notice.code: notice.message for notice in design.warnings}
 
     return encode

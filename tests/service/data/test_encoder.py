@@ -102,9 +102,13 @@ def test_the_offset_is_added_and_needed(train, encode):
 def test_scoring_uses_the_models_target_and_weights(train):
     inputs = train("a,w,y\n1,1,3\n3,1,4\n", weight_column="w", na_values=[-1]).inputs
     design, targets = Encoder(inputs, [0]).labelled(
-        b"Y,a,w\n5,1,2\n-1,2,1\n7,3,0\n8,-1,4\n", ScoreOptions(), Allowance()
+        b"Y,a,w\n5,1,2\n-1,2,1\n7,3,0\n8,-1,4\n", ScoreOptions(), "number", Allowance()
     )
-    assert (design.dot(np.ones(1)).tolist(), targets.y.tolist(), targets.weights.tolist()) == ([1, 2], [5, 8], [2, 4])
+    assert (design.linear(np.eye(1))[:, 0].tolist(), targets.y.tolist(), targets.weights.tolist()) == (
+        [1, 2],
+        [5, 8],
+        [2, 4],
+    )
 
 
 CELLS = st.sampled_from([None, 1, 7.0, True, "007", " A1", "b2", "NA", "3", "1970-01-05", float("inf"), [1]])

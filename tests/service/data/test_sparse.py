@@ -100,4 +100,4 @@ def test_thousands_of_levels_give_a_sparse_design(train):
     assert dict(zip(row.indices, row.data, strict=True)) == {0: 3, 6: 1, 2001: -2005}
     design = Encoder(trained.inputs, range(2002)).encode([rows[0] | {"shop": "new"}] * 4000, ReadOptions(), Allowance())
     assert design.matrix.nnz == 0
-    np.testing.assert_allclose(design.dot(np.arange(2002.0)), 1000.5)
+    np.testing.assert_allclose(design.linear(np.arange(2002.0)[:, None]), 1000.5)

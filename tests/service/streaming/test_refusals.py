@@ -1,5 +1,6 @@
 """What cannot be streamed is refused, naming the file and the cause."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -104,3 +105,13 @@ def test_a_missing_or_infinite_cell_is_placed(local, directory):
     refusal(stream(local, write(frame, directory), missing="error"), 422, "part-002.parquet", "row 5, column 'x2'")
     frame[24, "x2"] = float("inf")
     refusal(stream(local, write(frame, directory)), 422, "part-002.parquet", "row 5, column 'x2'", "infinite")
+
+
+def test_a_source_is_fitted_only_by_least_squares_and_never_silently_so(local, directory):
+    flags = pl.Series(np.arange(30) % 2)
+    source = write(plain(30).with_columns(y=flags, two=flags + 1, word=pl.Series(["a", "b"] * 15)), directory)
+    refusal(stream(local, source), 422, "only 0 and 1", "family=gaussian")
+    refusal(stream(local, source, target="word"), 422, "labels 'a', 'b'")
+    refusal(stream(local, source, family="poisson"), 422, "only for family=gaussian")
+    assert answer(stream(local, source, family="gaussian"))["family"] == "gaussian"
+    assert "family" in [notice["code"] for notice in answer(stream(local, source, target="two"))["warnings"]]

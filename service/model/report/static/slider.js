@@ -1,6 +1,6 @@
 // The λ slider, its bars, and its cursor on the charts.
 
-function startSlider({ own, marks, lambdas, shares, counts, r2, mse, colours, bars }) {
+function startSlider({ own, marks, lambdas, shares, counts, r2, errors, colours, bars }, words) {
   const input = find("#lambda");
   const values = bars.flatMap((bar) => bar.values);
   const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
@@ -29,12 +29,12 @@ function startSlider({ own, marks, lambdas, shares, counts, r2, mse, colours, ba
     });
 
   function show(stop) {
-    const summary = `λ = ${number(lambdas[stop])} keeps ${counted(counts[stop], "feature")}`;
-    const heldOut = mse ? ` · cross-validated error ${number(mse[stop], 4)}` : "";
+    const summary = `λ = ${number(lambdas[stop])} keeps ${counted(counts[stop], words.kept)}`;
+    const heldOut = errors ? ` · cross-validated ${words.error} ${number(errors[stop], 4)}` : "";
     input.value = stop;
     input.setAttribute("aria-valuetext", summary);
     find("#readout strong").textContent = summary;
-    find("#readout span").textContent = `Training R² ${r2[stop]?.toFixed(3) ?? "–"}${heldOut}`;
+    find("#readout span").textContent = `Training ${words.explained} ${r2[stop]?.toFixed(3) ?? "–"}${heldOut}`;
     find("figure")?.style.setProperty("--share", shares[stop]);
     for (const jump of jumps) jump.button.setAttribute("aria-pressed", jump.stop === stop);
     for (const { item, bar, figure, values } of rows) {
@@ -53,4 +53,4 @@ function startSlider({ own, marks, lambdas, shares, counts, r2, mse, colours, ba
   show(own);
 }
 
-if (find("#slider")) startSlider(data.slider);
+if (find("#slider")) startSlider(data.slider, data.words);

@@ -4,12 +4,13 @@ import asyncio
 import io
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import polars as pl
 from fastapi import APIRouter, Request, Response
 
+from service.data.columns.response import class_name
 from service.data.formats.reading import Data, require_data
 from service.limits import BYTES_PER_COLUMN
 from service.model import Model
@@ -23,6 +24,7 @@ router = APIRouter(tags=["predicting"])
 
 _SMALL_BYTES = 16_384  # JSON up to this size is handled on the event loop: a thread would cost more than the work
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d+\.?\d*|\.\d+)")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _EXAMPLE = {"model_id": "0662fa1c3b7e9d5f0c4a8be21d7390aa", "X": [{"dose": 2.5, "age": 6}, {"dose": 7, "age": 3}]}
 _CSV = {
     "content": {"text/csv": {"schema": {"type": "string"}, "example": "prediction\n5.02\n13.9\n"}},
@@ -40,7 +42,7 @@ async def predict(request: Request) -> Response:
     call = Call.of(request)
     options, data, model, small = await _prepare(call, PredictRequest)
     accepted = _preferred(call.headers.get(b"accept", b""), ("application/json", "text/csv"))
-    render = _csv_response if accepted == "text/csv" else json_response
+    render = partial(_csv_response, model, options) if accepted == "text/csv" else json_response
     quick = small and options.model is None and options.lambda_ is None and options.select is None
     run = _in_step if quick else call.off_loop
     response = await run(lambda: render(model.predictions(data, options, call.allowance)))
@@ -87,12 +89,23 @@ async def _in_step[Result](work: Callable[[], Result]) -> Result:
     return work()
 
 
-def _csv_response(answer: dict[str, Any]) -> Response:
+def _csv_response(model: Model, options: PredictRequest, answer: dict[str, Any]) -> Response:
     columns = {"prediction": answer["predictions"]} | {end: answer[end] for end in ("lower", "upper") if end in answer}
+    if model.classes:
+        cells = {label: _as_text(label) if isinstance(label, str) else class_name(label) for label in model.classes}
+        columns["label"] = pl.Series(map(cells.__getitem__, answer["labels"]), dtype=pl.String)
+        columns |= zip((f"probability_{class_name(label)}" for label in cells), answer["probabilities"].T, strict=True)
+    if options.times:
+        columns |= zip((f"survival_{class_name(time)}" for time in options.times), answer["survival"].T, strict=True)
     text = io.BytesIO()
     pl.DataFrame(columns).write_csv(text)
     codes = ", ".join(dict.fromkeys(warning.code for warning in answer["warnings"]))
     return Response(text.getvalue(), media_type="text/csv", headers={"X-Warnings": codes} if codes else None)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run text that begins like a formula; after an apostrophe it stays text."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 @lru_cache(maxsize=16)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import subprocess
 
@@ -73,7 +74,7 @@ def test_from_a_dropped_file_to_downloaded_predictions(page, server, start_serve
     (tmp_path / "new.csv").write_text("weight,age,dose\n0,0,0\n0,0,1\n1,NA,2\n")
     page.get_by_label("Prediction interval").select_option("90%")
     page.get_by_label("New rows").set_input_files(tmp_path / "new.csv")
-    header, *rows = csv_rows(downloaded(page, page.get_by_role("link", name="Download the predictions")))
+    header, *rows = csv_rows(downloaded(page, page.get_by_role("button", name="Download the predictions")))
     expect(page.locator("#predictions")).to_contain_text("replaced by the training mean")
     assert header == ["prediction", "lower", "upper"]
     assert float(rows[1][0]) == pytest.approx(model["intercept"] + model["coefficients"]["dose"])
@@ -197,3 +198,35 @@ def test_a_file_past_the_limit_gets_the_services_message(page, start_server, tmp
     (tmp_path / "large.csv").write_bytes(b"1,2\n" * 5_000_000)
     page.get_by_label("Your data").set_input_files(tmp_path / "large.csv")
     expect(page.locator("#fit .problem")).to_contain_text("LASSO_MAX_BODY_BYTES")
+
+
+def test_a_text_target_gives_odds_ratios_and_labels(page, server):
+    content = (
+        "dose,cured\n" + "".join(f"{at % 10},{'yes' if at % 10 + at % 7 > 7 else '=no'}\n" for at in range(70))
+    ).encode()
+    page.goto(server.url)
+    choose(page, "Your data", content)
+    start_fit(page, "cured")
+    model, report = shown_model(page, server), page.frame_locator("iframe")
+    ratio = math.exp(model["coefficients"]["dose"])
+    expect(report.locator("tbody td").nth(1)).to_have_text(f"{ratio:.4g}")
+    expect(report.locator("#calibration svg")).to_be_visible()
+    expect(page.get_by_label("Prediction interval")).to_be_hidden()
+    choose(page, "New rows", b"dose\n0\n9\n")
+    expect(page.locator("#predictions tbody tr").last).to_contain_text("yes")
+    saved = csv_rows(downloaded(page, page.get_by_role("button", name="Download the predictions")))
+    assert [row[1] for row in saved] == ["label", "'=no", "yes"]
+
+
+def test_survival_asks_for_its_events_and_its_times(page, server):
+    content = ("age,days,died\n" + "".join(f"{at},{90 - at + at % 7},{at % 3 > 0}\n" for at in range(60))).encode()
+    page.goto(server.url)
+    choose(page, "Your data", content)
+    page.get_by_label("It holds").select_option(value="cox")
+    page.get_by_label("Whether the event came").select_option(value="died")
+    start_fit(page, "days")
+    assert shown_model(page, server)["family"] == "cox"
+    choose(page, "New rows", b"age\n30\n")
+    page.get_by_label("Survival at these times").fill("10\n60")
+    page.keyboard.press("Tab")
+    expect(page.locator("#predictions th")).to_have_text(["row", "prediction", "survival at 10", "survival at 60"])

@@ -1,5 +1,6 @@
 """X in compressed form, moved near zero where that costs little, so that implicit centring loses no digits."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -7,9 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from solver.arrays import Floats, Indices
+from solver.control import Control
 from solver.kernels.columns import gather
-from solver.kernels.compressed import Compressed
+from solver.kernels.compressed import Compressed, correlate
 from solver.sample import Sample
+from solver.scaling import above, reciprocal
 
 
 class Shifted:
@@ -24,17 +27,17 @@ class Shifted:
         self.origin = np.zeros(sample.x.shape[1] + 1)
         if shift:
             self.origin[-1] = sample.y @ sample.weights / sample.weights.sum()
-            self.origin[:-1] = _sparse_medians(sample) if sample.is_sparse else _dense_medians(sample)
+            self.origin[:-1] = _sparse_medians(sample) if sample.is_sparse else dense_medians(sample)
         self.y = sample.y - self.origin[-1]
 
     @cached_property
     def by_row(self) -> Compressed:
-        return _compressed(self._matrix)
+        return _compressed(self.matrix)
 
     @cached_property
     def by_column(self) -> Compressed:
         if self._sample.is_sparse:
-            return _compressed(self._matrix.tocsc())
+            return _compressed(self.matrix.tocsc())
         n, p = self._sample.x.shape
         values = np.empty((p, n))
         gather(self._sample.x, np.arange(n), np.arange(p), values)
@@ -50,10 +53,35 @@ class Shifted:
         """
         lengths = np.diff(self.by_column.indptr)
         order = lengths.argsort(kind="stable")[np.count_nonzero(lengths == 0) :]
-        return order, _compressed(self._matrix.tocsc()[:, order]) if self._sample.is_sparse else self.by_column
+        return order, _compressed(self.matrix.tocsc()[:, order]) if self._sample.is_sparse else self.by_column
+
+    def correlated(
+        self, columns: Indices, least: float, mean: Floats, variance: Floats, control: Control
+    ) -> Iterator[tuple[Indices, Floats]]:
+        """As `PathSolver.correlated`, given the moments of the shifted columns."""
+        p, inverse = len(mean), reciprocal(np.sqrt(variance))
+        shares = self.weights / self.weights.sum()
+        if not self._sample.is_sparse:
+            control.memory.expect(2 * 64 * p)
+            dense = self.by_column.values.reshape(p, -1)
+            for first in range(0, len(columns), 64):
+                chosen = columns[first : first + 64]
+                rows = (dense[chosen] - mean[chosen, None]) * shares * inverse[chosen, None]
+                yield from (above(products * inverse, least) for products in rows @ dense.T)
+            return
+        # Columns that share no row correlate only through their means, and strongly only if one mean is large.
+        crowded = np.abs(mean) * inverse > least**0.5
+        (sums, values), (seen, found) = np.empty((2, p)), np.full((2, p), -1)
+        always, everyone = crowded.nonzero()[0], np.arange(p)
+        for j in columns:
+            others = everyone if crowded[j] else always
+            count = correlate(self.by_column, self.by_row, shares, j, mean, inverse, sums, seen, found, values, others)
+            strong = values[:count] > least
+            yield found[:count][strong], values[:count][strong]
 
     @cached_property
-    def _matrix(self) -> Any:
+    def matrix(self) -> Any:
+        """A sparse X, shifted."""
         x = self._sample.x
         if len(self._sample.rows) < x.shape[0]:
             present = np.repeat(self.weights > 0, np.diff(x.indptr))
@@ -68,7 +96,7 @@ def _compressed(x: Any) -> Compressed:
     return Compressed(x.indptr.astype(np.int64), x.indices.astype(np.uint32), x.data)
 
 
-def _dense_medians(sample: Sample) -> Floats:
+def dense_medians(sample: Sample) -> Floats:
     few = np.sort(sample.x[sample.rows[:: 1 + len(sample.rows) // 16]], axis=0)
     return np.asarray(few[len(few) // 2])
 
