@@ -37,7 +37,7 @@ def race(problem: Problem, peers: list[str], patience: float) -> dict[str, Measu
 
 def likely_fastest(problem: Problem) -> str:
     rows, columns = problem.X.shape
-    if sparse.issparse(problem.X):
+    if sparse.issparse(problem.X) or problem.family != "gaussian":
         return "glmnet"
     if rows <= columns:
         return "adelie"

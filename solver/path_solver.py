@@ -34,6 +34,7 @@ class PathSolver(ABC):
     residual_spread: float  # the root mean square, over the rows, of the loss's slope at the empty model
 
     curvature = 1.0  # the mean, over the rows, of the loss's second derivative at the empty model
+    may_probe = True  # whether a trial fit far below the grid is affordable
     n_outputs = 1  # each has a feature for every column of X
     saturation: ClassVar[float | None] = None  # a path ends once it explains this share of the null deviance
     n_nuisance = 0  # parameters that are estimated beside the intercept and the coefficients

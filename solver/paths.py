@@ -120,7 +120,7 @@ def _may_improve(solver: PathSolver, paths: Paths, reserve: Floats) -> bool:
     goal = reached - _LITTLE * (paths.allowed_deviance.min() if paths.folds else reached)
     lam, lowest = paths.lambdas[-1], reserve[-1] * (1 if solver.n_rows > solver.n_columns else _WIDE_MARGIN)
     solver.control.begin(0.0)
-    while 0 < goal < reached and lam > lowest:
+    while solver.may_probe and 0 < goal < reached and lam > lowest:
         lam = max(lam / 10, lowest)
         point = solver.solve(paths.penalty, lam, solution)
         reached, solution = point.training_deviance[0], point.solution(0)

@@ -72,7 +72,7 @@ class Cox(Family):
         return slope[0], np.abs(observed - slope[0]) + LEAST_CURVATURE * observed.sum() / weights.sum() * weights
 
     def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice]) -> Floats:
-        """−Σ_events w mmᵀ, with m the risk set's mean. Tied events share their average."""
+        """−Σ_events w mmᵀ, with m the risk set's mean. Tied events share an average."""
         order, events, starts, ends = self._timeline
         weights = weights[order]
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -24,7 +24,7 @@ from solver.sample import Sample, check_variances
 from solver.scaling import scaling
 from solver.trace import EMPTY, Coefficients, Trace
 
-_FAINT = np.array([0.01, 0.0003])  # two λ, as shares of the floor
+_FAINT = np.array([0.1, 0.001])  # two λ, as shares of the floor
 _REFIT_FLOOR = 100  # times the usual one: a refit is not certified, and one without an optimum should end early
 
 
@@ -63,6 +63,7 @@ class NewtonSolver(PathSolver):
             residual_spread=0.0 if constant else float(np.sqrt((slopes**2 / data.rows.weights).sum(axis=1).max())),
         )
         self.n_outputs, self.n_nuisance, self.widest_hessian = outputs, family.n_nuisance, 4096 // outputs
+        self.may_probe = algorithm != "sweeps" or n > p
         self.curvature = float(curvatures.sum(axis=1).mean())
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
@@ -111,7 +112,7 @@ class NewtonSolver(PathSolver):
             etas.append(self._data.eta(point))
         close, run = etas[1], etas[1] - etas[0]
         here, beyond = self._family.deviances(np.array([close, close + 300 * run]), self._data.rows.weights)
-        if np.abs(run).max() > 1 and beyond <= here + 3e-7 * self.null_deviance:
+        if np.abs(run).max() > 1 and beyond <= here + 1e-5 * self.null_deviance:
             raise InputError(
                 f"without a penalty there is no finite optimum, as {self._family.unbounded}; give a lambda above 0, "
                 "and no penalty factor of 0 to such features"
