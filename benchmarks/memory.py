@@ -38,6 +38,9 @@ def json_request(url: str, body: dict[str, Any]) -> Request:
 
 def as_json(recipe: Recipe, _: Server, **options: Any) -> Request:
     X, y = recipe.draw(0)
+    options["family"] = recipe.family
+    if recipe.family == "cox":
+        X, y, options["event_column"] = np.c_[y[:, 1], X], y[:, 0].copy(), "x0"
     if not sparse.issparse(X):
         return json_request("/fit", {"X": np.ascontiguousarray(X), "y": y, **options})
     X = X.tocsr()
@@ -113,6 +116,13 @@ CASES: dict[str, Callable[[Server], Request]] = {
     "wide ridge, aic": partial(as_json, SMALL_WIDE, l1_ratio=0, select="aic", n_lambdas=10),
     "sparse": partial(as_json, Recipe(10_000, 30_000, 300, density=0.002)),
     "sparse, 2²⁰ columns": partial(as_json, Recipe(2000, 2**20, 50_000, density=2e-5), l1_ratio=0.9),
+    "logistic, tall": partial(as_json, Recipe(40_000, 100, 20, 0.5, family="binomial")),
+    "logistic, square": partial(as_json, Recipe(3000, 1000, 30, 0.5, family="binomial"), lambda_min_ratio=0.01),
+    "logistic, wide": partial(as_json, Recipe(200, 20_000, 15, 0.5, family="binomial")),
+    "logistic, text": partial(as_json, Recipe(10_000, 30_000, 300, words=60, family="binomial")),
+    "five classes, wide": partial(as_json, Recipe(100, 20_000, 10, 0.5, family="multinomial")),
+    "five classes, long": partial(as_json, Recipe(300_000, 4, 2, family="multinomial")),
+    "Cox, long": partial(as_json, Recipe(300_000, 5, 3, family="cox")),
     "source, 200 rows": partial(as_source, Recipe(200, 500, 10)),
     "source, 200 rows of gzip": partial(as_source, Recipe(200, 1000, 10), kind="gzip"),
     "source, groups": partial(as_source, Recipe(40_000, 500, 20), levels=50, group_column="town"),
@@ -125,6 +135,8 @@ CASES: dict[str, Callable[[Server], Request]] = {
     },
     "wide model, predict": partial(on_model, Recipe(4, 200_000, 10), "predict"),
     "many rows, predict": partial(on_model, Recipe(300_000, 10, 5), "predict"),
+    "five classes, predict": partial(on_model, Recipe(300_000, 4, 2, family="multinomial"), "predict"),
+    "five classes, score": partial(on_model, Recipe(300_000, 4, 2, family="multinomial"), "score"),
     "many rows, score": partial(on_model, Recipe(300_000, 10, 5), "score"),
 }
 

@@ -57,10 +57,13 @@ class Binomial(RowFamily):
 def _derive(y: Floats, least: Floats, etas: Floats, losses: Floats, curvatures: Floats) -> None:
     for lane in range(len(etas)):
         eta, loss, curvature = etas[lane, 0], losses[lane], curvatures[lane, 0]
+        for i in range(len(y)):  # in short loops, the processor overlaps more rows
+            curvature[i] = exp(-abs(eta[i]))  # the odds of the less likely class
         for i in range(len(y)):
-            size, sign = abs(eta[i]), 1.0 if eta[i] > 0 else -1.0
-            odds, against = exp(-size), 1 - y[i] if eta[i] > 0 else y[i]  # of the less likely class, and its share
+            loss[i] = log(1 + curvature[i])
+        for i in range(len(y)):
+            odds, against = curvature[i], 1 - y[i] if eta[i] > 0 else y[i]  # that class's share
             likely = 1 / (1 + odds)
-            eta[i] = sign * (odds * likely - against)
-            loss[i] = log(1 + odds) + against * size - least[i]
+            loss[i] += against * abs(eta[i]) - least[i]
+            eta[i] = (1.0 if eta[i] > 0 else -1.0) * (odds * likely - against)
             curvature[i] = odds * likely * likely

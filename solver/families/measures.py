@@ -27,7 +27,8 @@ def concordance(risks: Floats, times: Floats, events: Floats, weights: Floats) -
 
 def calibration(probabilities: Floats, outcomes: Floats, weights: Floats) -> Calibration:
     """The rows in up to ten bins of about equal weight, by their probability."""
-    edges = np.quantile(probabilities, np.arange(1, _BINS) / _BINS, method="inverted_cdf", weights=weights)
+    order = probabilities.argsort()
+    edges = probabilities[order[weights[order].cumsum().searchsorted(np.arange(1, _BINS) / _BINS * weights.sum())]]
     bins = edges.searchsorted(probabilities)
     sizes, predicted, observed = (np.bincount(bins, weights * values) for values in (1, probabilities, outcomes))
     used = sizes > 0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from solver.arrays import Floats, Indices
 from solver.kernels.jit import inline_kernel, kernel
-from solver.kernels.vectors import dot, total, weighted_squares
+from solver.kernels.vectors import dot, subtract, total, weighted_squares
 
 
 class Compressed(NamedTuple):
@@ -50,6 +50,17 @@ def line_subtract(x: Compressed, j: int, multiple: float, weights: Floats, vecto
         vector[i] -= multiple * x.values[k] * weights[i]
 
 
+@inline_kernel
+def scatter(x: Compressed, values: Floats, j: int, multiple: float, vector: Floats) -> None:
+    """vector −= multiple · line j, with these values in place of x's own."""
+    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
+    if len(x.indices) == 0:
+        subtract(vector, multiple, values[start:end])
+        return
+    for k in range(start, end):
+        vector[x.indices[k]] -= multiple * values[k]
+
+
 @kernel
 def line_products(x: Compressed, vector: Floats, out: Floats) -> None:
     for j in range(len(out)):
@@ -71,9 +82,7 @@ def weigh_line(x: Compressed, j: int, weights: Floats, weighted: Floats) -> tupl
 
 
 @kernel
-def lines_linear(
-    x: Compressed, lines: Indices, lanes: Indices, coefficients: Floats, ones: Floats, etas: Floats
-) -> None:
+def lines_linear(x: Compressed, lines: Indices, lanes: Indices, coefficients: Floats, etas: Floats) -> None:
     """For each lane and output, η = b + Σ β_j · its line j, where its `coefficients` are [b β]."""
     for at, lane in enumerate(lanes):
         for output in range(etas.shape[1]):
@@ -81,7 +90,7 @@ def lines_linear(
             eta[:] = own[0]
             for j in range(len(chosen)):
                 if own[j + 1] != 0:
-                    line_subtract(x, chosen[j], -own[j + 1], ones, eta)
+                    scatter(x, x.values, chosen[j], -own[j + 1], eta)
 
 
 @kernel

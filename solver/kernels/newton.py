@@ -16,7 +16,7 @@ from solver.arrays import Floats, Indices, Mask
 from solver.kernels.anderson import MEMORY, mix, mixing_shares
 from solver.kernels.certificate import kkt_violation
 from solver.kernels.cholesky import Factor
-from solver.kernels.coordinate import ScaledPenalty, is_active, penalty_slope
+from solver.kernels.coordinate import ScaledPenalty, clipped, is_active, penalty_slope
 from solver.kernels.descent import GramProblem, Work, multiply_add, solve_from
 from solver.kernels.jit import inline_kernel, kernel, summing_kernel
 from solver.kernels.vectors import copy, dot, subtract
@@ -148,6 +148,14 @@ def gram_steps(lanes: Lanes, run: Run, pending: Indices, hessians: Hessians, sto
 
 
 @kernel
+def confine_forecast(lanes: Lanes, lane: int) -> None:
+    """Keep a lane's trial within its bounds, and on the same side of zero as its best β."""
+    trial, best, penalty = lanes.trial[lane, 0], lanes.best[lane, 0], _penalty(lanes, lane)
+    for j in range(len(trial)):
+        trial[j] = clipped(penalty, j, trial[j] if (trial[j] * best[j] > 0) | (penalty.l1[j] == 0) else 0.0)
+
+
+@kernel
 def propose(lanes: Lanes, frames: Frames, pending: Indices, coefficients: Floats) -> None:
     """Mix each lane's step with its earlier ones, and write its trial as coefficients of the design."""
     for at, lane in enumerate(pending):
@@ -234,6 +242,8 @@ def _record(lanes: Lanes, run: Run, lane: int) -> None:
         measures[0], measures[1], measures[2] = max(2 * state.loss, 0.0), 2 * state.held_out_loss, state.violation
         _remember(lanes, lane, lam)
         state.point, state.kind, state.violation, state.benchmark = state.point + 1, FORECAST, -1.0, math.inf
+        if state.trials > 0 and state.point < run.lambdas.shape[1] and run.lambdas[lane, state.point] < 0.98 * lam:
+            state.violation = math.inf  # a solution that had to be sought is not worth trying at a λ so far on
         state.trials = state.idle = state.mixed = state.streak = 0
 
 

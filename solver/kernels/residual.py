@@ -6,10 +6,8 @@ weights, and its sum follows it as one more entry.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from solver.arrays import Floats
-from solver.kernels.compressed import Compressed, line_dot, line_subtract
+from solver.kernels.compressed import Compressed, line_dot, line_subtract, scatter
 from solver.kernels.coordinate import ScaledPenalty, clipped
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, weighted_squares
@@ -24,7 +22,6 @@ class ResidualProblem(NamedTuple):
     y: Floats
     weights: Floats
     inverse_weights: Floats
-    ones: Floats
     centred: bool
     noise: float  # the rounding error of a gradient of unit curvature
     # One entry per feature.
@@ -54,8 +51,7 @@ def move(problem: ResidualProblem, j: int, step: float, weighted: Floats) -> Non
     """Change a weighted residual as adding `step` to β_j does."""
     multiple, x = step * problem.inverse[j], problem.x
     if len(problem.weighted_x):
-        for k in range(np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])):
-            weighted[x.indices[k]] -= multiple * problem.weighted_x[k]
+        scatter(x, problem.weighted_x, j, multiple, weighted[:-1])
     else:
         line_subtract(x, j, multiple, problem.weights, weighted[:-1])
     weighted[-1] -= step * problem.inverse[j] * problem.centre[j]
@@ -74,7 +70,7 @@ def measure(problem: ResidualProblem, iterate: Iterate, residual: Floats) -> Non
     copy(problem.y, residual)
     for j in range(len(beta)):
         if beta[j] != 0:
-            line_subtract(problem.x, j, beta[j] * problem.inverse[j], problem.ones, residual)
+            scatter(problem.x, problem.x.values, j, beta[j] * problem.inverse[j], residual)
     for i in range(len(residual)):
         weighted[i] = problem.weights[i] * residual[i]
     weighted[-1] = dot(residual, problem.weights) if problem.centred else 0.0

@@ -128,7 +128,7 @@ class ByColumn(Design):
         self._shifted = Shifted(Sample(x, np.zeros(len(rows)), sample.weights[rows], np.arange(len(rows))), centred)
         self.order, self.x = self._shifted.by_length
         self.origin = self.median = self._shifted.origin[self.order]
-        self.ones, shape = np.ones(len(rows)), (len(self.order), len(rows))
+        shape = len(self.order), len(rows)
         self.transposed: Any = (
             sparse.csr_array((self.x.values, self.x.indices, self.x.indptr), shape)
             if sample.is_sparse
@@ -136,10 +136,10 @@ class ByColumn(Design):
         )
 
     def parts(self) -> list[slice]:
-        return [slice(0, len(self.ones))]
+        return [slice(0, self.transposed.shape[1])]
 
     def linear(self, rows: slice, lines: Indices, lanes: Indices, coefficients: Floats, eta: Floats) -> None:
-        lines_linear(self.x, lines, lanes, coefficients, self.ones, eta)
+        lines_linear(self.x, lines, lanes, coefficients, eta)
 
     def gradient(self, rows: slice, lines: Indices, lanes: Indices, residuals: Floats, sums: Floats) -> None:
         lines_gradient(self.x, lines, lanes, residuals, sums)

@@ -58,7 +58,7 @@ class Objective:
 
     def evaluate(self, coefficients: Floats, lanes: Indices) -> tuple[Floats, Floats]:
         """For the design's coefficients of some lanes: the sums that make their gradients, and their losses."""
-        design, family, masks = self.data.design, self.data.family, self._masks[lanes]
+        design, family, masks = self.data.design, self.data.family, self._masks.take(lanes, 0)
         size, cost = coefficients.size, 2.0 * coefficients.size * self.n_rows
 
         def term(rows: slice) -> Floats:
@@ -90,7 +90,7 @@ class Objective:
     def slopes(self, coefficients: Floats, lanes: Indices) -> Floats:
         """The weighted slope downhill in η, on every row."""
         eta = self.linear(coefficients, lanes)
-        self._slopes(eta, self._masks[lanes], np.empty((len(lanes), 2)))
+        self._slopes(eta, self._masks.take(lanes, 0), np.empty((len(lanes), 2)))
         return eta
 
     def unstandardised(self, lanes: Indices, betas: Floats) -> Floats:

@@ -17,9 +17,9 @@ from solver.scaling import reciprocal
 from solver.trace import Trace
 
 MOST_COORDINATES = 3000  # a working set that would pass this is given up
-_POINTS = 8  # λ at a time
+_POINTS = 12  # λ at a time
 _NEAR = 0.9  # a feature whose gradient is forecast to reach this share of λ joins the working set
-_SPARE = 50  # beyond its support, a working set takes at most this many, or as many again
+_SPARE = 70  # beyond its support, a working set takes at most this many, or as many again
 
 
 class Screen:

@@ -10,7 +10,7 @@ from solver.kernels import sweeps
 from solver.kernels.cholesky import BATCH, empty_factor, padded
 from solver.kernels.coordinate import ScaledPenalty
 from solver.kernels.descent import Work
-from solver.kernels.newton import FORECAST, STEP, Hessians, Run, gram_steps
+from solver.kernels.newton import FORECAST, STEP, Hessians, Run, confine_forecast, gram_steps
 from solver.kernels.residual import Iterate, ResidualProblem
 from solver.newton.design import ByColumn
 from solver.newton.iteration import Lane, Newton
@@ -118,10 +118,9 @@ class SweepNewton(Newton):
 
     def step(self, run: Run, pending: Indices) -> None:
         for lane in pending.tolist():
-            state, beta = self.lanes.state[lane], self.lanes.trial[lane, 0]
+            state = self.lanes.state[lane]
             if state["kind"] == FORECAST:
-                l1, _, lower, upper = self.lanes.penalty[lane]
-                np.clip(beta * ((beta * self.lanes.best[lane, 0] > 0) | (l1 == 0)), lower, upper, out=beta)
+                confine_forecast(self.lanes, lane)
                 self._sweep(run, lane, max(state["tol"], _FIRST_GOAL))
             elif state["kind"] == STEP and self._coupled and state["trials"] >= _SLOW and state["trials"] % 2 == 0:
                 self._conjugate_gradients(run, lane)
@@ -146,7 +145,6 @@ class SweepNewton(Newton):
                 y=slope,
                 weights=curvature / total,
                 inverse_weights=total / np.where(curvature > 0, curvature, np.inf),
-                ones=data.design.ones,
                 centred=centred,
                 noise=0.0,
                 centre=self._centre,

@@ -86,7 +86,6 @@ class SweepSolver(RowSolver):
             y=self.y,
             weights=training,
             inverse_weights=reciprocal(training),
-            ones=np.ones(len(self.y)),
             centred=centred,
             noise=float(2 * np.finfo(float).eps * np.sqrt(training @ self.y**2)),
             centre=mean * centred,
