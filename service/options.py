@@ -17,7 +17,6 @@ from pydantic import (
     Field,
     FiniteFloat,
     NonNegativeFloat,
-    StrictBool,
     create_model,
     model_validator,
 )
@@ -34,7 +33,7 @@ Kind = Literal["number", "date", "category"]
 
 _Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
 _Y = Field(default=None, description="The target, a number or a label for each row; a row with null is dropped.")
-_Cell = Annotated[StrictBool | Annotated[float, AllowInfNan()] | str | None, Field(union_mode="left_to_right")]
+_Cell = bool | Annotated[float, AllowInfNan()] | str | None  # in the library, NaN may stand for null
 _Targets = Annotated[NDArray[Any], as_array(_Cell, object)]
 LOG_LINK = ("poisson", "tweedie", "gamma")
 

@@ -60,8 +60,8 @@ def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exa
         yield Notice("budget_not_reached", "Least squares spends less than l1_budget, so λ is 0.")
     if saturated(solver, paths)[-1]:
         message = (
-            f"The path ends where it explains {solver.saturation:.1%} of the deviance. The features separate the "
-            "training rows almost perfectly, so only the penalty keeps the coefficients from growing."
+            f"The path explains {solver.saturation:.1%} of the deviance, and ends there. If the features separate "
+            "the training rows, only the penalty limits the coefficients; if not, a smaller lambda shrinks them less."
         )
         yield Notice("saturated", message)
     elif paths.folds and len(paths.lambdas) > 1 and minimum(paths) == len(paths.lambdas) - 1 and paths.lambdas[-1] > 0:

@@ -60,7 +60,7 @@ class Cox(Family):
         self._timeline = _Timeline(order, event[order], places[first], places[first] + counts)
 
     def evaluate(self, eta: Floats, chunk: slice, rows: Rows, masks: Indices, losses: Floats) -> None:
-        """The held-out loss is what those rows add to the partial likelihood, as Verweij and van Houwelingen have it."""
+        """The held-out loss is what those rows add to the partial likelihood (Verweij and van Houwelingen)."""
         _evaluate(self._timeline, rows, masks, self._work(), eta, losses)
 
     def derivatives(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +72,7 @@ class Cox(Family):
         return slope[0], np.abs(observed - slope[0]) + LEAST_CURVATURE * observed.sum() / weights.sum() * weights
 
     def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice]) -> Floats:
-        """−Σ_events w mmᵀ, with m the risk set's mean. Tied events share an average."""
+        """−Σ_events w mmᵀ, with m the mean of the risk set, averaged within a tie."""
         order, events, starts, ends = self._timeline
         weights = weights[order]
         with np.errstate(divide="ignore", invalid="ignore"):

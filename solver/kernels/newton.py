@@ -35,9 +35,9 @@ STATE = np.dtype(
         ("idle", np.int64),  # trials since it last made progress
         ("mixed", np.int64),  # steps in the mix
         ("known", np.int64),  # solutions in the forecast
-        ("order", np.int64),  # the most that it may have
         ("extra", np.int64),  # trials that a newer Hessian might have saved
         ("streak", np.int64),  # those of them at this λ
+        ("leader", np.int64),  # the lane whose best β its steps set out from: itself, or its twin
         ("tol", np.float64),
         ("loss", np.float64),  # at the best β
         ("held_out_loss", np.float64),
@@ -63,7 +63,7 @@ class Lanes(NamedTuple):
     spreads: Floats
     trial: Floats  # a pair
     best: Floats  # a pair
-    solved: Floats  # the pairs of the last three solutions, the latest first
+    solved: Floats  # the pairs of the last few solutions, the latest first
     solved_lambdas: Floats
     ends: Floats  # where recent steps led, with one more row to work in
     steps: Floats
@@ -143,7 +143,7 @@ def gram_steps(lanes: Lanes, run: Run, pending: Indices, hessians: Hessians, sto
         problem = GramProblem(hessians.grams[hessians.slots[lane]], hessians.targets[lane], _penalty(lanes, lane))
         copy(gradient, problem.target)
         multiply_add(problem.gram, beta, 1.0, problem.target, work.queue)
-        copy(lanes.best[lane, 0], beta)
+        copy(lanes.best[state.leader, 0], beta)
         solve_from(problem, factor, work, run.lambdas[lane, state.point], state.tol, run.floor, stop)
 
 
@@ -253,11 +253,13 @@ def _remember(lanes: Lanes, lane: int, lam: float) -> None:
     if lam == lambdas[0] and state.known > 0:
         return
     for part in range(2):
-        for point in range(state.order - 1, 0, -1):
+        for point in range(len(lambdas) - 1, 0, -1):
             copy(solved[point - 1, part], solved[point, part])
         copy(lanes.best[lane, part], solved[0, part])
-    state.known = min(state.known + 1, state.order) if state.trials > 0 and lam < lambdas[0] else 1
-    lambdas[0], lambdas[1], lambdas[2] = lam, lambdas[0], lambdas[1]
+    state.known = min(state.known + 1, len(lambdas)) if state.trials > 0 and lam < lambdas[0] else 1
+    for point in range(len(lambdas) - 1, 0, -1):
+        lambdas[point] = lambdas[point - 1]
+    lambdas[0] = lam
 
 
 @kernel

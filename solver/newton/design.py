@@ -18,7 +18,7 @@ from solver.scaling import above, reciprocal
 from solver.shift import Shifted, dense_medians
 
 _CHUNK_CELLS = 200_000  # of X: a chunk stays in the cache between Xβ and Xᵀr
-_MOST_TASKS = 8
+_MOST_TASKS = 8  # that a sum is divided into
 _NEAR = 1e3  # a column within this many standard deviations of 0 keeps enough digits without being shifted
 _SMALL_CELLS = 4e6  # an X up to this size is copied, if it must be shifted
 

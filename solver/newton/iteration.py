@@ -39,15 +39,16 @@ class Newton(ABC):
             spreads=objective.spreads.reshape(count, size),
             trial=np.zeros((count, 2, size)),
             best=np.zeros((count, 2, size)),
-            solved=np.zeros((count, 3, 2, size)),
-            solved_lambdas=np.zeros((count, 3)),
+            solved=np.zeros((count, self.forecast_points, 2, size)),
+            solved_lambdas=np.zeros((count, self.forecast_points)),
             ends=np.empty((count, MEMORY + 1, size)),
             steps=np.empty((count, MEMORY, size)),
             products=np.empty((count, MEMORY, MEMORY)),
             system=np.empty((count, MEMORY, MEMORY + 1)),
         )
         self.lanes.state["tol"] = list(map(objective.data.tol, objective.splits))
-        self.lanes.state["benchmark"], self.lanes.state["order"] = np.inf, self.forecast_points
+        self.lanes.state["benchmark"] = np.inf
+        self.lanes.state["leader"] = list(map(objective.splits.index, objective.splits))
         betas = [objective.standardised(at, lane.start) for at, lane in enumerate(lanes)]
         self.lanes.trial[:, 0] = np.clip(betas, self.lanes.penalty[:, 2], self.lanes.penalty[:, 3])
 

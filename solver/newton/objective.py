@@ -168,7 +168,7 @@ class Objective:
         used = values[:, :, 1:].any(axis=0)
         rows = values[:, :, 1:][:, used]
         self.control.memory.keep(rows.size + rows.shape[1] + 100, rows)
-        return Trace([(self.features[lane][used], rows)], intercepts + 0.0, *measures.T.copy())
+        return Trace([(self.features[lane][used], rows)], intercepts + 0.0, *measures.T.copy())  # 0, and not −0
 
     def _linear(self, rows: slice, coefficients: Floats, lanes: Indices) -> Floats:
         eta = self.data.family.scratch("eta", *coefficients.shape[:2], rows.stop - rows.start)

@@ -37,16 +37,12 @@ class GramNewton(Newton):
         (count, size), n = self.lanes.spreads.shape, objective.n_rows
         objective.control.memory.keep((2 * count + 1) * (size + BATCH) * padded(size), self)
         beta, gradient, earlier_gradient, spread, step, targets = np.empty((6, count, size))
-        queue, ridge_lambda, stale_solves = (
-            np.empty((count, size), int),
-            np.zeros((count, 1)),
-            np.zeros((count, 1), int),
-        )
+        queue, stale_solves = np.empty((count, size), np.int64), np.zeros((count, 1), np.int64)
         self._hessians = Hessians(
             grams=np.empty((count + 1, size, padded(size))),  # each lane's own, and the shared one
             slots=np.full(count, count) if objective.same_columns and count > 1 else np.arange(count),
             factors=empty_factor(size, count),
-            works=Work(beta, gradient, earlier_gradient, spread, step, queue, ridge_lambda, stale_solves),
+            works=Work(beta, gradient, earlier_gradient, spread, step, queue, np.zeros((count, 1)), stale_solves),
             targets=targets,
         )
         self._shared, self._shared_at, self._ready = count, -1, False
@@ -125,9 +121,8 @@ class SweepNewton(Newton):
             elif state["kind"] == STEP and self._coupled and state["trials"] >= _SLOW and state["trials"] % 2 == 0:
                 self._conjugate_gradients(run, lane)
             elif state["kind"] == STEP:
-                self._sweep(
-                    run, lane, max(state["tol"] / 2, _FORCING * min(state["violation"], 1)) / 2 ** state["idle"]
-                )
+                goal = max(state["tol"] / 2, _FORCING * min(state["violation"], 1))
+                self._sweep(run, lane, goal / 2 ** state["idle"])
 
     def _sweep(self, run: Run, lane: int, goal: float) -> None:
         objective, state, data = self.objective, self.lanes.state[lane], self.objective.data
@@ -158,9 +153,8 @@ class SweepNewton(Newton):
             sweeps.improve(problem, sweeper, lam / total, goal, state["tol"], run.floor / total, objective.control.stop)
             self._diagonals[lane, output] = total * np.append(inverse[0] ** 2, self._curvature)
             if data.has_intercept:
-                beta[0] += (
-                    weighted[-1] + ((beta - before) * inverse) @ objective.frames.shift[lane, output]
-                ) / inverse[0]
+                recentred = ((beta - before) * inverse) @ objective.frames.shift[lane, output]
+                beta[0] += (weighted[-1] + recentred) / inverse[0]
             if output + 1 < len(betas):
                 eta[output] += (slope / total - weighted[:-1]) * problem.inverse_weights + weighted[-1]
 
@@ -182,9 +176,8 @@ class SweepNewton(Newton):
                 return
             direction, earlier = scales * residual + square / earlier * direction, square
             nudge = 1e-6 / np.linalg.norm(direction * self.lanes.spreads[lane])
-            product = (
-                gradient - self.objective.gradient(lane, start + nudge * direction)
-            ) / nudge + lam * l2 * direction
+            change = gradient - self.objective.gradient(lane, start + nudge * direction)
+            product = change / nudge + lam * l2 * direction
             edges = np.where(direction > 0, high, low)
             rooms = np.divide(edges - beta, direction, out=np.full(len(beta), np.inf), where=direction != 0)
             curvature, blocker = max(direction @ product, 1e-8 * square), rooms.argmin()

@@ -74,7 +74,8 @@ class Tracer:
         """Solve some splits on every column.
 
         The fit on every row has the tightest tolerance, and the others would wait for it. So where there is room it
-        takes two lanes, of which each solves every other λ.
+        takes two lanes, of which each solves every other λ. Where the optimum is not unique they keep to the same one,
+        because both set out from the first one's coefficients.
         """
         method = GramNewton if self.algorithm == "tall" else SweepNewton
         twins = lanes[0].split == WHOLE and 1 < len(lanes) < PANEL and len(lambdas) > _LONG_PATH

@@ -42,6 +42,13 @@ def approximately(value):
     return pytest.approx(value, rel=1e-12, abs=1e-12) if isinstance(value, float) else value
 
 
+def fields_of(expected, answered):
+    """An answer without the fields that have been added since."""
+    if isinstance(expected, dict):
+        return {name: fields_of(item, answered[name]) for name, item in expected.items()}
+    return answered
+
+
 def test_every_stored_model_is_listed_fetched_and_reported(upgraded, store):
     listed = [model["model_id"] for model in answer(upgraded.client.get("/models"))["models"]]
     assert len(store[1]) == len(FITS)
@@ -54,7 +61,7 @@ def test_every_stored_model_is_listed_fetched_and_reported(upgraded, store):
 def test_stored_models_predict_and_score_as_they_did(upgraded):
     for route, request, expected in ANSWERS:
         answered = answer(upgraded.client.post(route, json=request))
-        assert {name: answered[name] for name in expected} == approximately(expected)
+        assert fields_of(expected, answered) == approximately(expected)
 
 
 def test_a_stored_document_loses_nothing_in_the_library(store):

@@ -1,5 +1,6 @@
 """Which family a target calls for, and its values as that family takes them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -111,6 +112,12 @@ def _classes(y: Category, options: ColumnOptions) -> Response:
         raise TableError(
             f"{target} has {len(names):,} different values in {len(y.codes):,} rows ({listed(names)}), too many to be "
             f"classes; a target is numbers, or at most {MOST_CLASSES} labels that repeat"
+        )
+    spellings = Counter(map(str.casefold, names))
+    if options.family != "multinomial" and (alike := [name for name in names if spellings[name.casefold()] > 1]):
+        raise TableError(
+            f"{target} has labels that differ only in letter case, {listed(alike)}; spell each class one way, or set "
+            "family=multinomial if they are different classes"
         )
     family = options.family or ("binomial" if len(names) == 2 else "multinomial")
     if family == "binomial" and len(names) > 2:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from service.data.columns.categories import Category, loose
 from service.data.columns.cells import interpret, single
 from service.data.columns.notation import Notation
+from service.data.spelling import is_number
 from service.data.table import Table
 from service.errors import TableError, counted, quoted
 from service.options import Kind
@@ -148,8 +149,9 @@ def check_length(table: Table, length: int, option: str) -> None:
 def _target_column(table: Table, name: str, notation: Notation, kind: Kind | None) -> Floats | Category:
     if kind is None and table.slots[name] in table.texts:
         with suppress(TableError):  # read as numbers below, it is refused in words that suit a target
-            if labels := interpret(table, {name: None}, notation).categories:
-                return labels[name]
+            labels = interpret(table, {name: None}, notation).categories.get(name)
+            if labels is not None and not all(level is None or is_number(level) for level in labels.levels):
+                return labels
     return single(table, name, kind or "number", notation)
 
 

@@ -164,7 +164,7 @@ def test_warnings_stay_short_on_a_wide_table(train):
         ([[1], [2]], {"y": [1, 2], "header": True}, "`header` does not apply to JSON"),
         ([[1, 1], [2, None]], {"y": [1, 2], "offset_column": "x1"}, "row 2, column 'x1'.*missing"),
         ([[1, "a"], [2, "b"]], {"y": [1, 2], "time_column": "x1"}, "numbers or dates"),
-        ([[1, "a"], [2, "b"]], {"target": "x1"}, "'a' is not a number"),
+        ([[1, "a"], [2, "b"]], {"target": "x1", "family": "gaussian"}, "'a' is not a number"),
         ([[1, 1], [2, 2]], {"target": "x1", "weight_column": "x1"}, "target and weight_column"),
         ([["a", 1], ["b", 2]] * 2, {"y": [1, 2, 3, 4], "columns": ["g", "g=b"]}, "feature is named 'g=b'"),
     ],

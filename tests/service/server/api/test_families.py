@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import numpy as np
 import polars as pl
@@ -83,14 +84,18 @@ def test_a_model_is_the_solvers_and_survives_every_way_of_keeping_it(client, fam
 def test_two_labels_are_one_model_however_they_are_written(client, pair, options, classes):
     y, expected = [pair[int(code)] for code in CODES], solver.fit(X, CODES, solver.Options(family="binomial"))
     file = "a,b,c,y\n" + "".join(f"{a!r},{b!r},{c!r},{label}\n" for (a, b, c), label in zip(X.tolist(), y, strict=True))
+    listed = {"y": json.dumps(y), "exclude": "y"}
     for model in (
         fit(client, {"X": X.tolist(), "y": y}, **options),
         answer(client.post("/fit", data={"target": "y", **options}, files={"file": file.encode()})),
+        answer(client.post("/fit", data=listed | options, files={"file": file.encode()})),
+        json.loads(train(X, y=np.array(y), **options).to_json()),
     ):
         assert (model["family"], repr(model["classes"])) == ("binomial", repr(classes))
         assert model["intercept"] == pytest.approx(expected.intercept)
         assert (message(model, "family") is None) == ("family" in options)
-        assert ask(client, "/score", model, X=X.tolist(), y=y)["r2"] == pytest.approx(model["r2"])
+        scores = answer(client.post("/score", json={"model": model, "X": X.tolist(), "y": y}))
+        assert scores["r2"] == pytest.approx(model["r2"])
 
 
 def test_numbers_stay_gaussian_and_a_likelier_family_is_named(client):
@@ -178,6 +183,7 @@ def test_csv_answers_carry_the_outputs_and_labels_stay_text(client):
     [
         ({"y": [*range(59), "4O"]}, "'4O' is not a number"),
         ({"y": [f"name {chr(200 + row)}" for row in range(60)]}, "too many to be classes"),
+        ({"y": ["yes", "no", "Yes"] * 20}, "only in letter case, 'Yes', 'yes'"),
         ({"y": ["a"] * 60}, "'a' in every row"),
         ({"y": ["a", "b", "c"] * 20, "family": "binomial"}, "family=multinomial"),
         ({"y": ["a", "b"] * 30, "family": "poisson"}, "'a' is not a number"),

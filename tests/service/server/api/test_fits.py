@@ -173,7 +173,7 @@ def test_store_false_keeps_nothing(client):
         ({"weights": [1] * 60, "weight_column": "x0"}, ["weights", "weight_column"]),
         ({"penalty_factors": {"nope": 1}}, ["nope"]),
         ({"y": [1, 2]}, ["y", "60"]),
-        ({"y": [1.0] * 59 + ["many"]}, ["y[59]", "'many'"]),
+        ({"y": [1.0] * 59 + ["many"]}, ["row 60, column 'y'", "'many'"]),
         ({"X": [[1, 2], [3]], "y": [1, 2]}, ["row"]),
         ({"X": {"a": [1, 2]}}, ["list of rows"]),
         ({"X": {"shape": [2, 2], "indptr": [0, 1, 2], "indices": [0, 1.5], "data": [1, 1]}}, ["X.indices[1]"]),

@@ -57,7 +57,7 @@ def test_an_imported_model_is_the_same_under_a_new_id(client, model):
 @pytest.mark.parametrize(
     ("path", "value", "word"),
     [
-        (["format_version"], 2, "format_version"),
+        (["format_version"], 3, "format_version"),
         (["lambda"], 123.0, "lambda"),
         (["intercept"], 99.0, "intercept"),
         (["coefficients", "x0"], 99.0, "coefficients"),

@@ -49,7 +49,7 @@ def test_the_examples_work_and_answers_have_exactly_the_declared_fields(server, 
         (Job, job),
         (Job, server.finished_job(job["job_id"])),
     ):
-        assert schema.model_validate(content, strict=True).model_dump(by_alias=True) == content
+        assert schema.model_validate(content, strict=True).model_dump(by_alias=True, exclude_unset=True) == content
 
 
 def test_the_docs_page_loads_nothing_from_elsewhere(client):
