@@ -182,4 +182,4 @@ class Objective:
             self.data.family.evaluate(eta[part], slice(None), self.data.rows, masks[part], losses[part])
 
         halves = [slice(0, len(eta) // 2), slice(len(eta) // 2, None)]
-        self.control.map(evaluate, halves if len(self._parts) > 1 else [slice(None)], 100.0 * eta.size)
+        self.control.map(evaluate, halves if self.control.threads > 1 else [slice(None)], 100.0 * eta.size)

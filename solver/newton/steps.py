@@ -57,7 +57,7 @@ class GramNewton(Newton):
 
         self._renew()
         control, size = self.objective.control, self.lanes.spreads.shape[1]
-        if size < _SHARED_SIZE:
+        if size < _SHARED_SIZE or control.threads == 1:
             solve(pending)
         else:
             control.map(solve, list(pending[:, None]), 12.0 * len(pending) * size**2)
