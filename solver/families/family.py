@@ -18,7 +18,9 @@ from solver.results import Baseline
 # would seem to depend on the intercept. The Hessian sets only the speed, so no solution changes.
 LEAST_CURVATURE = 1e-8
 
-type Blocks = Callable[[int, slice | Indices], Floats]  # an output and some rows → [1 X] there, centred
+type Blocks = Callable[
+    [int, slice | Indices], Floats
+]  # an output and some rows → [1 X] there, centred, until the next call
 
 
 class Rows(NamedTuple):
@@ -38,7 +40,8 @@ class Scratch(threading.local):
     def __call__(self, name: str, *shape: int) -> Floats:
         if (view := self._views.get((name, *shape))) is None:
             if name not in self._flat or len(self._flat[name]) < prod(shape):
-                self._flat[name], self._views = np.empty(prod(shape)), {}
+                room = np.empty(prod(shape) + 8)
+                self._flat[name], self._views = room[-room.ctypes.data // 8 % 8 :], {}  # from the start of a cache line
             view = self._views[name, *shape] = self._flat[name][: prod(shape)].reshape(shape)
         return view
 

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import total
 
@@ -28,15 +28,17 @@ class Strided(NamedTuple):
 
 
 def _block_product(quads: int) -> Any:
-    """sums[r] += Σ_k values[starts[r] + k · step] · panel[k], over the first 4 · `quads` entries of those rows.
+    """sums[r] += Σ_k values[starts[r] + offsets[k]] · panel[k], over the first 4 · `quads` entries of those rows.
 
-    Meanwhile it prefetches values[ahead[0] + k · ahead[1]]. It is written in LLVM's terms, as Numba has no vector type.
+    Meanwhile it prefetches values[ahead[0] + offsets[k] · ahead[1]]. It is in LLVM's terms, as Numba has no vectors.
     """
     index, small, quad = ir.IntType(64), ir.IntType(32), ir.VectorType(ir.DoubleType(), 4)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, panel, sums = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(3))
-        starts, step = cgutils.unpack_tuple(builder, arguments[3]), arguments[4]
+        values, panel, sums, offsets = (
+            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(4)
+        )
+        starts = cgutils.unpack_tuple(builder, arguments[4])
         ahead, pace = cgutils.unpack_tuple(builder, arguments[5])
         hint = ir.FunctionType(ir.VoidType(), [values.data.type, small, small, small])
         prefetch = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
@@ -51,10 +53,11 @@ def _block_product(quads: int) -> Any:
         places = [row(sums, index(r)) for r in range(_ROWS)]
         totals = [[cgutils.alloca_once_value(builder, builder.load(q, align=8)) for q in place] for place in places]
         with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as loop:
-            builder.call(prefetch, [at(values, ahead, loop.index, pace), small(0), small(2), small(1)])
+            offset = builder.load(builder.gep(offsets.data, [loop.index]))
+            builder.call(prefetch, [at(values, ahead, offset, pace), small(0), small(2), small(1)])
             factors = [builder.load(q, align=8) for q in row(panel, loop.index)]
             for start, running in zip(starts, totals, strict=True):
-                entry = builder.insert_element(quad(None), builder.load(at(values, start, loop.index, step)), index(0))
+                entry = builder.insert_element(quad(None), builder.load(at(values, start, offset, index(1))), index(0))
                 entry = builder.shuffle_vector(entry, entry, ir.VectorType(small, 4)(None))
                 for factor, sum_ in zip(factors, running, strict=True):
                     product = builder.fmul(entry, factor, flags=["contract"])
@@ -63,8 +66,8 @@ def _block_product(quads: int) -> Any:
             builder.store(builder.load(sum_), place, align=8)
         return context.get_dummy_value()
 
-    def call(_context: Any, values: Any, panel: Any, sums: Any, starts: Any, step: Any, ahead: Any) -> Any:
-        return types.void(values, panel, sums, starts, step, ahead), generate
+    def call(_context: Any, values: Any, panel: Any, sums: Any, offsets: Any, starts: Any, ahead: Any) -> Any:
+        return types.void(values, panel, sums, offsets, starts, ahead), generate
 
     return intrinsic(call)
 
@@ -73,14 +76,23 @@ _eight, _twelve = _block_product(2), _block_product(3)  # with fewer sums, each 
 
 
 @kernel
-def dense_linear(x: Strided, coefficients: Floats, scratch: Floats, eta: Floats) -> None:
-    """Each row of `eta` becomes b + xβ, for the row [b β] of `coefficients`. `scratch` is (n + p + 4) × PANEL."""
+def dense_linear(x: Strided, coefficients: Floats, scratch: Floats, offsets: Indices, eta: Floats) -> None:
+    """Each row of `eta` becomes b + xβ, for the row [b β] of `coefficients`. Columns that none uses are not read.
+
+    `scratch` has n + p + 4 rows of a panel, and `offsets` as many entries.
+    """
     p, n = coefficients.shape[1] - 1, eta.shape[1]
     panel, sums = scratch[:p], scratch[p : p + n + _ROWS]
     for first in range(0, len(eta), PANEL):
-        count = min(PANEL, len(eta) - first)
-        _pack(coefficients[first : first + count], 1, panel)
-        _multiply(x, panel, count, sums)
+        count, used = min(PANEL, len(eta) - first), 0
+        _clear(panel)
+        for j in range(p):
+            wanted, offsets[used] = False, j * x.column_step
+            for v in range(count):
+                panel[used, v] = coefficients[first + v, j + 1]
+                wanted |= panel[used, v] != 0
+            used += wanted
+        _multiply(x, panel[:used], offsets, count, sums)
         for v in range(count):
             into, intercept = eta[first + v], coefficients[first + v, 0]
             for i in range(n):
@@ -88,28 +100,25 @@ def dense_linear(x: Strided, coefficients: Floats, scratch: Floats, eta: Floats)
 
 
 @kernel
-def dense_gradient(x: Strided, residuals: Floats, scratch: Floats, gradients: Floats) -> None:
+def dense_gradient(x: Strided, residuals: Floats, scratch: Floats, offsets: Indices, gradients: Floats) -> None:
     """Each row of `gradients` becomes [1 x]ᵀr, for the row r of `residuals`."""
     p, n = gradients.shape[1] - 1, residuals.shape[1]
     panel, sums = scratch[:n], scratch[n : n + p + _ROWS]
+    for i in range(n):
+        offsets[i] = i * x.row_step
     for first in range(0, len(residuals), PANEL):
         count = min(PANEL, len(residuals) - first)
-        _pack(residuals[first : first + count], 0, panel)
-        _multiply(Strided(x.values, x.column_step, x.row_step), panel, count, sums)
+        if count < PANEL:
+            _clear(panel)
+        for v in range(count):
+            residual = residuals[first + v]
+            for i in range(n):
+                panel[i, v] = residual[i]
+        _multiply(Strided(x.values, x.column_step, x.row_step), panel, offsets, count, sums)
         for v in range(count):
             gradients[first + v, 0] = total(residuals[first + v])
             for j in range(p):
                 gradients[first + v, j + 1] = sums[j, v]
-
-
-@inline_kernel
-def _pack(vectors: Floats, skipped: int, panel: Floats) -> None:
-    if len(vectors) < PANEL:
-        _clear(panel)
-    for v in range(len(vectors)):
-        source = vectors[v, skipped:]
-        for k in range(len(panel)):
-            panel[k, v] = source[k]
 
 
 @inline_kernel
@@ -120,22 +129,18 @@ def _clear(rows: Floats) -> None:
 
 
 @kernel
-def _multiply(x: Strided, panel: Floats, count: int, sums: Floats) -> None:
-    """sums = x · panel[:, :count]. It has `_ROWS` spare rows, which take the last row of x again."""
-    last, step = len(sums) - _ROWS - 1, x.column_step
-    run = 256 if step == 1 else 32  # columns at a time, so that what is read stays in the nearest cache
+def _multiply(x: Strided, panel: Floats, offsets: Indices, count: int, sums: Floats) -> None:
+    """sums = x's columns at `offsets` · panel[:, :count]. It has `_ROWS` spare rows, which repeat the last."""
+    last, along_rows = len(sums) - _ROWS - 1, x.column_step == 1
+    run = 256 if along_rows else 32  # columns at a time, so that what is read stays in the nearest cache
+    lead, pace = (2 * _ROWS * x.row_step, _ROWS) if along_rows and x.row_step <= run else (32, 1)
     _clear(sums)
     for k in range(0, len(panel), run):
-        part, left = panel[k : k + run], k * step
+        part, places = panel[k : k + run], offsets[k:]
         for i in range(0, last + 1, _ROWS):
-            starts = (
-                left + i * x.row_step,
-                left + min(i + 1, last) * x.row_step,
-                left + min(i + 2, last) * x.row_step,
-                left + min(i + 3, last) * x.row_step,
-            )
-            ahead = (starts[0] + 2 * _ROWS * x.row_step, _ROWS) if x.row_step == len(panel) else (starts[0] + 32, step)
+            step = x.row_step
+            starts = (i * step, min(i + 1, last) * step, min(i + 2, last) * step, min(i + 3, last) * step)
             if count > 8:
-                _twelve(x.values, part, sums[i:], starts, step, ahead)
+                _twelve(x.values, part, sums[i:], places, starts, (starts[0] + lead, pace))
             else:
-                _eight(x.values, part, sums[i:], starts, step, ahead)
+                _eight(x.values, part, sums[i:], places, starts, (starts[0] + lead, pace))

@@ -83,13 +83,13 @@ class InPlace(Design):
 
     def linear(self, rows: slice, lines: Indices, lanes: Indices, coefficients: Floats, eta: Floats) -> None:
         width, n = coefficients.shape[2], eta.shape[2]
-        scratch = self._scratch("panels", n + width + 4, PANEL)
-        dense_linear(self._strided(rows), coefficients.reshape(-1, width), scratch, eta.reshape(-1, n))
+        scratch = self._room(n + width + 4)
+        dense_linear(self._strided(rows), coefficients.reshape(-1, width), *scratch, eta.reshape(-1, n))
 
     def gradient(self, rows: slice, lines: Indices, lanes: Indices, residuals: Floats, sums: Floats) -> None:
         width, n = sums.shape[2], residuals.shape[2]
-        scratch = self._scratch("panels", n + width + 4, PANEL)
-        dense_gradient(self._strided(rows), residuals.reshape(-1, n), scratch, sums.reshape(-1, width))
+        scratch = self._room(n + width + 4)
+        dense_gradient(self._strided(rows), residuals.reshape(-1, n), *scratch, sums.reshape(-1, width))
 
     def shifted(self, rows: slice | Indices, columns: Indices | None = None) -> Floats:
         used = slice(None) if columns is None else slice(len(columns))  # a lane has every column, or none
@@ -106,6 +106,9 @@ class InPlace(Design):
         covariances = add_up(products, self.parts(), control, len(self._rows) * len(columns) * len(mean))
         covariances = covariances / self._weights.sum() - np.outer(mean[columns], mean)
         return (above(row * inverse * inverse[j], least) for j, row in zip(columns, covariances, strict=True))
+
+    def _room(self, size: int) -> tuple[Floats, Indices]:
+        return self._scratch("panels", size, PANEL), self._scratch("offsets", size).view(np.int64)
 
     def _strided(self, rows: slice) -> Strided:
         return self._in_place.get(rows.start) or _strided(self.shifted(rows), 0)

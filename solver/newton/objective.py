@@ -122,7 +122,7 @@ class Objective:
 
         def block(output: int, rows: slice | Indices) -> Floats:
             part = data.design.shifted(rows, lines[output])
-            result = np.empty((part.shape[0], width))
+            result = data.family.scratch("block", part.shape[0], width)
             result[:, 0] = 1
             np.subtract(part if isinstance(part, np.ndarray) else part.toarray(), centres[output], out=result[:, 1:])
             return result
