@@ -50,7 +50,7 @@ class Design(ABC):
 
     @abstractmethod
     def shifted(self, rows: slice | Indices, columns: Indices | None = None) -> Any:
-        """Part of X less its medians: an array, or a sparse one."""
+        """Part of X less its medians: an array, or a sparse one. The next call may overwrite it."""
 
     @abstractmethod
     def correlated(
@@ -76,7 +76,7 @@ class InPlace(Design):
             self.origin = np.zeros(len(variance))
             self._in_place = {rows.start: _strided(self._x, rows.start) for rows in self.parts()}
         elif self._x.size <= _SMALL_CELLS:
-            self._in_place = {rows.start: _strided(self.shifted(rows), 0) for rows in self.parts()}
+            self._in_place = {rows.start: _strided(self.shifted(rows).copy("K"), 0) for rows in self.parts()}
 
     def parts(self) -> list[slice]:
         return chunks(len(self._rows), len(self.order))
@@ -93,16 +93,21 @@ class InPlace(Design):
 
     def shifted(self, rows: slice | Indices, columns: Indices | None = None) -> Floats:
         used = slice(None) if columns is None else slice(len(columns))  # a lane has every column, or none
-        return np.asarray(self._x[rows if self._whole else self._rows[rows], used] - self.median[used])
+        part = self._x[rows if self._whole else self._rows[rows], used]
+        by_row = part.strides[0] >= part.strides[1]
+        room = self._scratch("shifted", *part.shape) if by_row else self._scratch("shifted", *part.shape[::-1]).T
+        np.subtract(part, self.median[used], out=room)
+        return room
 
     def correlated(
         self, columns: Indices, least: float, mean: Floats, variance: Floats, control: Control
     ) -> Iterator[tuple[Indices, Floats]]:
         def products(rows: slice) -> Floats:
             block = self.shifted(rows)
-            return np.asarray((block[:, columns].T * self._weights[rows]) @ block)
+            block *= np.sqrt(self._weights[rows, None])
+            return np.asarray((block.T @ block)[columns] if most else block[:, columns].T @ block)
 
-        inverse = reciprocal(np.sqrt(variance))
+        inverse, most = reciprocal(np.sqrt(variance)), 2 * len(columns) > len(mean)  # a symmetric product costs half
         covariances = add_up(products, self.parts(), control, len(self._rows) * len(columns) * len(mean))
         covariances = covariances / self._weights.sum() - np.outer(mean[columns], mean)
         return (above(row * inverse * inverse[j], least) for j, row in zip(columns, covariances, strict=True))

@@ -81,7 +81,9 @@ class Regression:
 
         def sums(rows: slice) -> Floats:
             weights, block = np.array([self.training_weights(split, rows) for split in new]), self.design.shifted(rows)
-            return np.hstack((weights @ block, weights @ (block * block), weights.sum(axis=1, keepdims=True)))
+            firsts = weights @ block
+            squares = np.square(block, out=block) if isinstance(self.design, InPlace) else block * block
+            return np.hstack((firsts, weights @ squares, weights.sum(axis=1, keepdims=True)))
 
         n, p = len(self.rows.weights), len(self.design.order)
         parts = chunks(n, 0 if self._sample.is_sparse else p)

@@ -94,7 +94,8 @@ def test_two_labels_are_one_model_however_they_are_written(client, pair, options
         assert (model["family"], repr(model["classes"])) == ("binomial", repr(classes))
         assert model["intercept"] == pytest.approx(expected.intercept)
         assert (message(model, "family") is None) == ("family" in options)
-        scores = answer(client.post("/score", json={"model": model, "X": X.tolist(), "y": y}))
+        rows = {"X": X.tolist(), "columns": model["feature_names"], "y": y}
+        scores = answer(client.post("/score", json={"model": model, **rows}))
         assert scores["r2"] == pytest.approx(model["r2"])
 
 
