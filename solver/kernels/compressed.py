@@ -37,24 +37,10 @@ def line_dot(x: Compressed, j: int, vector: Floats) -> float:
 
 
 @inline_kernel
-def line_subtract(x: Compressed, j: int, multiple: float, weights: Floats, vector: Floats) -> None:
-    """vector −= multiple · weights · line j."""
-    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
-    if end - start == len(vector):
-        values = x.values[start:end]
-        for i in range(len(vector)):
-            vector[i] -= multiple * values[i] * weights[i]
-        return
-    for k in range(start, end):
-        i = x.indices[k]
-        vector[i] -= multiple * x.values[k] * weights[i]
-
-
-@inline_kernel
 def scatter(x: Compressed, values: Floats, j: int, multiple: float, vector: Floats) -> None:
     """vector −= multiple · line j, with these values in place of x's own."""
     start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
-    if len(x.indices) == 0:
+    if end - start == len(vector):
         subtract(vector, multiple, values[start:end])
         return
     for k in range(start, end):

@@ -7,7 +7,7 @@ weights, and its sum follows it as one more entry.
 from typing import NamedTuple
 
 from solver.arrays import Floats
-from solver.kernels.compressed import Compressed, line_dot, line_subtract, scatter
+from solver.kernels.compressed import Compressed, line_dot, scatter
 from solver.kernels.coordinate import ScaledPenalty, clipped
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.vectors import copy, dot, weighted_squares
@@ -53,8 +53,14 @@ def move(problem: ResidualProblem, j: int, step: float, weighted: Floats) -> Non
     if len(problem.weighted_x):
         scatter(x, problem.weighted_x, j, multiple, weighted[:-1])
     else:
-        line_subtract(x, j, multiple, problem.weights, weighted[:-1])
+        _subtract_weighted(weighted, multiple, x.values[x.indptr[j] : x.indptr[j + 1]], problem.weights)
     weighted[-1] -= step * problem.inverse[j] * problem.centre[j]
+
+
+@kernel
+def _subtract_weighted(vector: Floats, multiple: float, column: Floats, weights: Floats) -> None:
+    for i in range(len(column)):
+        vector[i] -= multiple * column[i] * weights[i]
 
 
 @inline_kernel

@@ -10,7 +10,7 @@ from solver.control import Control
 from solver.families.gaussian.least_squares import RowSolver
 from solver.folds import WHOLE, Folds
 from solver.kernels import sweeps
-from solver.kernels.compressed import Compressed, line_products, line_subtract, summarise_lines
+from solver.kernels.compressed import Compressed, line_products, scatter, summarise_lines
 from solver.kernels.residual import ResidualProblem, measure
 from solver.kernels.sweeps import empty_sweeper
 from solver.options import Parameters
@@ -62,9 +62,9 @@ class SweepSolver(RowSolver):
         return self.control.map(solve, list(starts), 100.0 * len(starts) * len(lambdas) * len(self._x.values))
 
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
-        fitted, ones, products = np.zeros(len(self.y)), np.ones(len(self.y)), np.empty(self.n_features)
+        fitted, products = np.zeros(len(self.y)), np.empty(self.n_features)
         for column, value in zip(coefficients.columns, coefficients.values, strict=True):
-            line_subtract(self._x, column, -value, ones, fitted)
+            scatter(self._x, self._x.values, column, -value, fitted)
         line_products(self._x, self.weighted_residual(fitted, target), products)
         return products
 
