@@ -90,7 +90,8 @@ def _open(sample: Sample, options: Options, control: Control, algorithm: Algorit
         return gaussian.open_solver(sample, make_folds(sample, options), options, control, algorithm)
     family = FAMILIES[options.family](sample.y[sample.rows], options)
     folds, chosen = make_folds(sample, options, family.strata()), np.zeros(len(sample.y), np.bool_)
-    for chosen[sample.rows], words in family.essentials():
+    for rows, words in family.essentials():
+        chosen[sample.rows] = rows
         require_in_training(folds, chosen, words)
     return NewtonSolver(sample, family, folds, options, control, algorithm)
 

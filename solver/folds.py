@@ -87,10 +87,8 @@ def make_folds(sample: Sample, options: Options, strata: Indices | None = None) 
         splits = Splits(fold_count(options, len(rows), "rows"))
         if strata is None:
             return Folds.of(rows, shuffled_blocks(0, len(rows), splits.n_blocks, options.seed), splits)
-        blocks = np.empty(len(rows), np.int64)
-        blocks[np.lexsort((scramble(np.arange(len(rows)), options.seed), strata))] = (
-            np.arange(len(rows)) % splits.n_blocks
-        )
+        places, blocks = np.arange(len(rows)), np.empty(len(rows), np.int64)
+        blocks[np.lexsort((scramble(places, options.seed), strata))] = places % splits.n_blocks
         return Folds.of(rows, blocks, splits)
     given = getattr(options, by)
     values, codes = _codes(per_row(given, n, by) if by == "times" else given, n, rows, by)

@@ -100,9 +100,8 @@ def extend(solver: PathSolver, paths: Paths, reserve: Floats) -> Paths:
 
 def _ends_search(solver: PathSolver, paths: Paths) -> Mask:
     """The points that explain nearly everything, or that have too many features to be chosen."""
-    ends = ~paths.eligible | (
-        paths.whole.training_deviance < (1 - (solver.saturation or _SATURATED)) * solver.null_deviance
-    )
+    left = (1 - (solver.saturation or _SATURATED)) * solver.null_deviance
+    ends = ~paths.eligible | (paths.whole.training_deviance < left)
     return ends if paths.folds else ends | (paths.whole.counts() > solver.n_rows / 2)
 
 

@@ -71,7 +71,7 @@ class _Deviances(Scorer):
 
         super().__init__(targets)
         names = list(map(class_name, model.classes or ()))
-        y = np.asarray(targets.y) if model.classes is None else class_codes(targets.y, model.classes, "the target")
+        y = np.asarray(targets.y) if model.classes is None else class_codes(targets.y, model.classes)
         y = y if targets.events is None else np.column_stack((y, targets.events))
         try:
             parameters = Parameters(family=model.family, tweedie_power=model.tweedie_power, class_names=names)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,9 +45,7 @@ def response(y: Floats | Category, options: ColumnOptions) -> Response:
         found = Response(family or "gaussian", y, [0, 1] if family == "binomial" else None)
     if options.positive_class is not None and (found.family != "binomial" or found.y is y):
         raise TableError(f"positive_class needs a target of two labels, and {_target(options)} is not one")
-    return Response(
-        found.family, found.y, found.classes, family_notices(found.family, found.classes or [], values, options)
-    )
+    return replace(found, warnings=family_notices(found.family, found.classes or [], values, options))
 
 
 def family_notices(
@@ -74,7 +72,7 @@ def family_notices(
     return [Notice("family", message)]
 
 
-def class_codes(y: Floats | Category, classes: Sequence[Label], what: str) -> Floats:
+def class_codes(y: Floats | Category, classes: Sequence[Label]) -> Floats:
     """New rows' targets as the codes of a model's classes. If those are 0 and 1, shares stay as they are."""
     if not isinstance(y, Category):
         if sorted(map(class_name, classes)) == ["0", "1"] and ((y >= 0) & (y <= 1)).all():
@@ -83,7 +81,7 @@ def class_codes(y: Floats | Category, classes: Sequence[Label], what: str) -> Fl
     names = list(map(class_name, classes))
     codes = [_position(str(level), names) for level in y.levels]
     if unknown := [y.levels[at] for at in np.unique(y.codes) if codes[at] is None]:
-        raise TableError(f"{what} holds {listed(unknown)}, but the model's classes are {listed(names)}")
+        raise TableError(f"the target holds {listed(unknown)}, but the model's classes are {listed(names)}")
     return np.array(codes, np.float64)[y.codes]
 
 
@@ -96,10 +94,8 @@ def _are_labels(values: frozenset[float], options: ColumnOptions) -> bool:
     """Whether numbers are two classes. A binomial target that lies within 0 and 1 is otherwise taken for shares."""
     if len(values) != 2:
         return False
-    asked = options.positive_class is not None or (
-        options.family == "binomial" and (min(values) < 0 or max(values) > 1)
-    )
-    return asked or values == {0, 1}
+    beyond_shares = options.family == "binomial" and (min(values) < 0 or max(values) > 1)
+    return values == {0, 1} or beyond_shares or options.positive_class is not None
 
 
 def _classes(y: Category, options: ColumnOptions) -> Response:
@@ -113,10 +109,10 @@ def _classes(y: Category, options: ColumnOptions) -> Response:
             f"{target} has {len(names):,} different values in {len(y.codes):,} rows ({listed(names)}), too many to be "
             f"classes; a target is numbers, or at most {MOST_CLASSES} labels that repeat"
         )
-    spellings = Counter(map(str.casefold, names))
-    if options.family != "multinomial" and (alike := [name for name in names if spellings[name.casefold()] > 1]):
+    spellings = Counter(map(loose, names))
+    if options.family != "multinomial" and (alike := [name for name in names if spellings[loose(name)] > 1]):
         raise TableError(
-            f"{target} has labels that differ only in letter case, {listed(alike)}; spell each class one way, or set "
+            f"{target} has labels that differ only in spelling, {listed(alike)}; spell each class one way, or set "
             "family=multinomial if they are different classes"
         )
     family = options.family or ("binomial" if len(names) == 2 else "multinomial")

@@ -91,9 +91,8 @@ def with_events(found: Targets, name: str | None, notation: Notation) -> Targets
         return found
     column = single(found.table, name, "category", notation)
     assert isinstance(column, Category)
-    events = np.array([np.nan if level is None else _EVENTS.get(loose(level), -1) for level in column.levels])[
-        column.codes
-    ]
+    meanings = [np.nan if level is None else _EVENTS.get(loose(level), -1) for level in column.levels]
+    events = np.array(meanings)[column.codes]
     found.table.refuse(events < 0, name, "an event must be 1, true or yes, and a censored time 0, false or no")
     return replace(found, events=events).without(np.isnan(events), "target")
 

@@ -184,7 +184,8 @@ def test_csv_answers_carry_the_outputs_and_labels_stay_text(client):
     [
         ({"y": [*range(59), "4O"]}, "'4O' is not a number"),
         ({"y": [f"name {chr(200 + row)}" for row in range(60)]}, "too many to be classes"),
-        ({"y": ["yes", "no", "Yes"] * 20}, "only in letter case, 'Yes', 'yes'"),
+        ({"y": ["yes", "no", "Yes"] * 20}, "only in spelling, 'Yes', 'yes'"),
+        ({"y": [True, False, True, 0] * 15}, "only in spelling, '0', 'False'"),
         ({"y": ["a"] * 60}, "'a' in every row"),
         ({"y": ["a", "b", "c"] * 20, "family": "binomial"}, "family=multinomial"),
         ({"y": ["a", "b"] * 30, "family": "poisson"}, "'a' is not a number"),
