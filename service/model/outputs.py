@@ -23,9 +23,11 @@ def check_options(model: ModelDocument, options: PredictOptions) -> None:
 
 def outputs(model: ModelDocument, eta: Floats, options: PredictOptions) -> dict[str, Any]:
     """`predictions`, and for classes `labels` and `probabilities`. η has a column for each class, or else just one."""
+    if model.family == "gaussian":
+        return {"predictions": finite(eta[:, 0])}
     if model.classes is None:
         with np.errstate(over="ignore"):
-            return {"predictions": finite(eta[:, 0] if model.family == "gaussian" else np.exp(eta[:, 0]))}
+            return {"predictions": finite(np.exp(eta[:, 0]))}
     if model.family == "binomial":
         probabilities = expit(finite(eta) * [-1, 1])
         predictions = probabilities[:, 1].copy()
