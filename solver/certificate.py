@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from solver.arrays import Floats
+from solver.folds import WHOLE
 from solver.results import Notice
 from solver.scaling import reciprocal
 from solver.trace import Trace
@@ -20,9 +21,9 @@ def violation_floor(empty_gradient: Floats, spreads: Floats, limit: float) -> fl
     return float(_FLOOR * largest if largest > NOISE * limit > 0 else _FLOOR * limit or 1.0)
 
 
-def fold_tol(tol: float) -> float:
-    """An iterating solver lets its folds use their allowance, but not to go beyond a violation of 0.001."""
-    return max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
+def split_tol(tol: float, split: int) -> float:
+    """Where an iterating solver stops. Folds use their allowance, but not to go beyond a violation of 0.001."""
+    return tol if split == WHOLE else max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
 
 
 def unconverged(whole: Trace, folds: Sequence[Trace], tol: float) -> Iterator[Notice]:

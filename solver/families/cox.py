@@ -66,8 +66,7 @@ class Cox(Family):
     def derivatives(self, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The diagonal term is each row's expected events."""
         slope = eta[None].copy()
-        rows = Rows(weights, np.zeros(len(weights), np.int64))
-        self.evaluate(slope, slice(None), rows, np.array([[-1, 1]]), np.empty((1, 2)))
+        self.evaluate_whole(slope, weights)
         observed = weights * self.y[:, 1]
         return slope[0], np.abs(observed - slope[0]) + LEAST_CURVATURE * observed.sum() / weights.sum() * weights
 
@@ -110,7 +109,7 @@ class Cox(Family):
 
     def baseline(self, eta: Floats, weights: Floats) -> Baseline:
         order, _, _, ends = self._timeline
-        self.derivatives(eta, weights)
+        self.evaluate_whole(eta[None].copy(), weights)  # for what it leaves in the work arrays
         work = self._work()
         rises = work.hazards[: len(ends)] * np.exp(np.minimum(-work.tops[ends - 1], 300))
         return Baseline(self.y[order[ends - 1], 0][::-1].copy(), rises[::-1].cumsum(), float(self.y[order[0], 0]))

@@ -18,9 +18,8 @@ from solver.results import Baseline
 # would seem to depend on the intercept. The Hessian sets only the speed, so no solution changes.
 LEAST_CURVATURE = 1e-8
 
-type Blocks = Callable[
-    [int, slice | Indices], Floats
-]  # an output and some rows → [1 X] there, centred, until the next call
+# An output and some rows → [1 X] there, centred. The next call overwrites it.
+type Blocks = Callable[[int, slice | Indices], Floats]
 
 
 class Rows(NamedTuple):
@@ -95,11 +94,15 @@ class Family(ABC):
         """For a family without an intercept, what takes its place: the hazard at η = 0."""
         raise NotImplementedError
 
+    def evaluate_whole(self, eta: Floats, weights: Floats) -> Floats:
+        """As `evaluate`, with every row training. Returns each lane's loss."""
+        rows, losses = Rows(weights, np.zeros(len(weights), np.int64)), np.empty((len(eta), 2))
+        self.evaluate(eta, slice(None), rows, np.tile([-1, 1], (len(eta), 1)), losses)
+        return losses[:, 0]
+
     def deviances(self, eta: Floats, weights: Floats) -> Floats:
         """The mean deviance of each of some η (models × outputs × rows), which it overwrites."""
-        rows, losses = Rows(weights / weights.sum(), np.zeros(len(weights), np.int64)), np.empty((len(eta), 2))
-        self.evaluate(eta, slice(0, len(weights)), rows, np.tile([-1, 1], (len(eta), 1)), losses)
-        return np.maximum(2 * losses[:, 0], 0)
+        return np.maximum(2 * self.evaluate_whole(eta, weights / weights.sum()), 0)
 
     def empty_model(self, weights: Floats, offset: Floats | None) -> tuple[Floats, float]:
         """The intercepts of the best model without features, and its deviance, which is 0 for a constant target."""

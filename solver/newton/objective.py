@@ -114,7 +114,7 @@ class Objective:
     def hessian(self, lane: int, beta: Floats, split: int, out: Floats) -> None:
         """Write the Hessian at a lane's β, over the training rows of `split` and in that split's coordinates."""
         data, (outputs, width), lines = self.data, self.shape, self.lines[lane]
-        eta, weights = self.eta(lane, beta), data.training_weights(split) / data.summary(split).totals[0]
+        eta, weights = self.eta(lane, beta), data.training_shares(split)
         centres = data.shifts(split, lines) - (data.design.median - data.design.origin)[lines]
         roots, parts = np.sqrt(data.family.derivatives(eta, weights)[1]), chunks(self.n_rows, outputs * width)
 

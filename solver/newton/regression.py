@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices
-from solver.certificate import fold_tol
+from solver.certificate import split_tol
 from solver.control import Control
 from solver.families.family import Family, Rows
 from solver.folds import WHOLE, Folds
@@ -61,7 +61,7 @@ class Regression:
         return float(self.scaling(WHOLE).spreads.max(initial=0) or 1.0)
 
     def tol(self, split: int) -> float:
-        return float(self.parameters.tol if split == WHOLE else fold_tol(self.parameters.tol))
+        return float(split_tol(self.parameters.tol, split))
 
     def mask(self, split: int) -> tuple[int, int]:
         """As `Family.evaluate` takes it."""
@@ -70,6 +70,10 @@ class Regression:
     def training_weights(self, split: int, rows: slice = slice(None)) -> Floats:
         blocks = self.rows.blocks[rows]
         return np.asarray(self.rows.weights[rows] * ((blocks != split) & (blocks < self.mask(split)[1])))
+
+    def training_shares(self, split: int) -> Floats:
+        """Its training weights, scaled to sum to 1."""
+        return np.asarray(self.training_weights(split) / self.summary(split).totals[0])
 
     def summary(self, split: int) -> Summary:
         return self._summaries[split]

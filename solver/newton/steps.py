@@ -110,7 +110,7 @@ class SweepNewton(Newton):
         self._weighted_x = np.empty(len(data.design.x.indices))
         objective.control.memory.keep(len(self._weighted_x), self)
         self._coupled = outputs > 1 or not data.family.by_row
-        self._weights = [data.training_weights(split) / data.summary(split).totals[0] for split in objective.splits]
+        self._weights = list(map(data.training_shares, objective.splits))
 
     def step(self, run: Run, pending: Indices) -> None:
         for lane in pending.tolist():

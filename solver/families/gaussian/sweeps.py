@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from solver.arrays import Floats, Indices
-from solver.certificate import fold_tol
+from solver.certificate import split_tol
 from solver.control import Control
 from solver.families.gaussian.least_squares import RowSolver
-from solver.folds import WHOLE, Folds
+from solver.folds import Folds
 from solver.kernels import sweeps
 from solver.kernels.compressed import Compressed, line_products, scatter, summarise_lines
 from solver.kernels.residual import ResidualProblem, measure
@@ -42,7 +42,7 @@ class SweepSolver(RowSolver):
             control.memory.keep(20 * len(self.y) + 40 * len(order) + self.n_features + len(self._x.indices), beta)
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
             measure(problem, sweeper.now, sweeper.residual)
-            tol = self.parameters.tol if split == WHOLE else fold_tol(self.parameters.tol)
+            tol = split_tol(self.parameters.tol, split)
             segments, measures = [], []
             for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
                 violation = sweeps.solve(problem, sweeper, lam, reach, tol, floor, control.stop)
