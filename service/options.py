@@ -17,6 +17,7 @@ from pydantic import (
     Field,
     FiniteFloat,
     NonNegativeFloat,
+    PositiveInt,
     create_model,
     model_validator,
 )
@@ -79,6 +80,14 @@ class ReadOptions(BaseModel):
     na_values: list[FiniteFloat | str] | None = Field(
         default=None, description="Further spellings or numbers, such as -200, that mean missing, in the target too."
     )
+    na_default: bool | None = Field(
+        default=None, description="False makes `NA` and the like text: only empty cells and `na_values` are missing."
+    )
+    skip_rows: Annotated[list[PositiveInt], Field(fail_fast=True, max_length=100_000)] | None = Field(
+        default=None,
+        description="Lines or sheet rows to leave out, numbered from 1 as messages number them. Given, even empty, "
+        "it stops rows from being refused as totals.",
+    )
 
 
 class ColumnOptions(ReadOptions):
@@ -105,6 +114,7 @@ class ColumnOptions(ReadOptions):
     categorical: list[str] | None = Field(
         default=None, description="Columns to read as categories, whatever they look like."
     )
+    numeric: list[str] | None = Field(default=None, description="Columns to read as numbers, whatever they look like.")
     missing: Literal["impute", "drop", "error"] | None = Field(
         default=None,
         description="What a missing feature value does: `impute` (the default) takes the training mean, or makes it "

@@ -28,12 +28,12 @@ def split_tol(tol: float, split: int) -> float:
 
 def unconverged(whole: Trace, folds: Sequence[Trace], tol: float) -> Iterator[Notice]:
     """A warning if the fit on every row misses its tolerance, and one if any fold does."""
-    worst = whole.violations.max()
+    worst, remedy = whole.violations.max(), "end the path at a larger λ, or raise tol."
     if not worst <= tol:
-        yield Notice("not_converged", f"The fit's KKT violation is {worst:.2g}, above tol = {tol:g}.")
+        yield Notice("not_converged", f"The fit's KKT violation is {worst:.2g}, above tol = {tol:g}; {remedy}", "doubt")
     failed = [worst for fold in folds if not (worst := fold.violations.max()) <= FOLD_ALLOWANCE * tol]
     if failed:
         message = (
-            f"{len(failed)} of the folds have a KKT violation above {FOLD_ALLOWANCE} × tol, up to {max(failed):.2g}."
+            f"{len(failed)} of the folds have a KKT violation above {FOLD_ALLOWANCE} × tol, up to {max(failed):.2g}"
         )
-        yield Notice("fold_not_converged", message)
+        yield Notice("fold_not_converged", f"{message}; {remedy}", "doubt")

@@ -16,6 +16,8 @@ from solver.trace import Coefficients
 STAND_IN = 0.95  # the absolute correlation above which one feature could replace another
 MOST_STAND_INS = 100  # listed for one feature
 _MOST_NAMED = 10
+_SHARED_GAIN = 3  # standard errors of the folds' own gains
+_FLAT = 0.002  # a smaller relative fall of the error is none
 
 
 def stability(solver: PathSolver, paths: Paths, coefficients: csr_array, index: int) -> dict[int, Stability]:
@@ -48,28 +50,61 @@ def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exa
     if constant:
         names = ", ".join(map(parameters.name, constant[:_MOST_NAMED]))
         more = f" and {len(constant) - _MOST_NAMED} more" if len(constant) > _MOST_NAMED else ""
-        yield Notice("constant_column", f"Constant, so left out of the model: {names}{more}.")
+        yield Notice(
+            "constant_column", f"Constant, so left out of the model: {names}{more}. Check that they should be."
+        )
     if solver.residual_spread == 0:
-        yield Notice("constant_target", "The target is constant, so the model is its value.")
+        yield Notice("constant_target", "The target is constant, so the model is its value; check the column.", "doubt")
     elif lambda_max == 0:
-        yield Notice("no_signal", "No penalised feature can lower the error, so none is selected at any λ.")
-    elif lam == 0 and _rank_deficient(solver, paths.whole.solution(index)):
-        message = "The features depend on each other, so the unpenalised fit has many solutions; this is one of them."
-        yield Notice("not_unique", message)
+        message = "No penalised feature can lower the error, so none is selected at any λ; look for other features."
+        yield Notice("no_signal", message, "doubt")
+    elif paths.folds and _no_signal(solver, paths):
+        message = (
+            "On held-out rows, no model of the path is clearly better than one without features. Read nothing into "
+            "the coefficients; look for more rows or other features."
+        )
+        yield Notice("no_signal", message, "doubt")
+    if lam == 0 < lambda_max and _rank_deficient(solver, paths.whole.solution(index)):
+        message = "The features depend on each other, so the unpenalised fit has many solutions; this is one of them. "
+        yield Notice("not_unique", message + "Leave some out, or use a λ above 0.", "doubt")
     if parameters.l1_budget is not None and lam == 0 < lambda_max:
-        yield Notice("budget_not_reached", "Least squares spends less than l1_budget, so λ is 0.")
+        yield Notice("budget_not_reached", "Least squares spends less than l1_budget, so λ is 0; lower it to shrink.")
     if saturated(solver, paths)[-1]:
         message = (
             f"The path explains {solver.saturation:.1%} of the deviance, and ends there. If the features separate "
             "the training rows, only the penalty limits the coefficients; if not, a smaller lambda shrinks them less."
         )
         yield Notice("saturated", message)
-    elif paths.folds and len(paths.lambdas) > 1 and minimum(paths) == len(paths.lambdas) - 1 and paths.lambdas[-1] > 0:
-        message = "The cross-validated error is lowest at the smallest λ tried, and may be lower below it."
-        yield Notice("minimum_at_grid_end", message)
+    elif paths.folds and _still_falling(solver, paths):
+        message = "The cross-validated error is still falling at the smallest λ tried; extend the grid further down."
+        yield Notice("minimum_at_grid_end", message, "doubt")
     if parameters.exact_path and not exact:
-        message = "The path has too many knots, or some too close to tell apart; it is exact only at its points."
-        yield Notice("path_not_exact", message)
+        message = "The path has too many knots, or some too close to tell apart; it is exact only at its points. "
+        yield Notice("path_not_exact", message + "A larger lambda_min_ratio leaves fewer.")
+
+
+def _no_signal(solver: PathSolver, paths: Paths) -> bool:
+    """Whether the least error is within its standard error of the empty model's.
+
+    That error is mostly how the folds differ from each other. So a smaller gain counts too, if every fold shares it.
+    """
+    best, error = minimum(paths), np.nan_to_num(paths.deviance_se)
+    if paths.whole.counts()[0] or len(paths.folds) == 1:
+        null = solver.held_out_null() if paths.whole.counts()[0] else paths.deviance[0]
+        return bool(null - paths.deviance[best] <= error[best])
+    if (gain := paths.deviance[0] - paths.deviance[best]) > error[best] or gain <= 0:
+        return bool(gain <= 0)
+    shares = np.array([fold.held_out_deviance[0] - fold.held_out_deviance[best] for fold in paths.folds]) / gain
+    return bool(_SHARED_GAIN**2 * (paths.fold_shares @ (shares - 1) ** 2) / (len(shares) - 1) >= 1)
+
+
+def _still_falling(solver: PathSolver, paths: Paths) -> bool:
+    """Whether the error is least at the end of the grid, and fell by enough to matter while λ last halved."""
+    lambdas, errors = paths.lambdas, paths.deviance
+    if len(lambdas) == 1 or lambdas[-1] == 0 or minimum(paths) < len(lambdas) - 1:
+        return False
+    earlier = max(0, int(np.count_nonzero(lambdas >= 2 * lambdas[-1])) - 1)
+    return bool(errors[earlier] - errors[-1] > max(_FLAT * errors[-1], _FLAT / 2 * solver.null_deviance))
 
 
 def _rank_deficient(solver: PathSolver, at: Coefficients) -> bool:

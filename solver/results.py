@@ -1,11 +1,13 @@
 """The records a fit returns. Coefficients are in the caller's units."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from scipy.sparse import csr_array
 
 from solver.arrays import Floats
+
+Level = Literal["note", "doubt"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,7 @@ class Notice:
 
     code: str
     message: str
+    level: Level = "note"  # a routine choice; a doubt is something to act on
 
 
 @dataclass(frozen=True, eq=False)

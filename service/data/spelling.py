@@ -10,9 +10,12 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "NULL
 MISSING_QUANTITY = frozenset(
     {spelling.lower() for spelling in MISSING}
     | {"", "none", "missing", "n.a.", "-nan", "+nan", "-", "--", "–", "—", ".", ".."}
-    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#field!", "#busy!"}
 )
 TRUTH = {"false": 0.0, "true": 1.0}
+
+# Digits that are a label and no quantity: they are padded with zeros, or too many for 64 bits.
+CODE = "0[0-9]+|[0-9]{20,}"
 
 MINUS = "\u2212"
 SPACERS = " '\u2019\u00a0\u202f\u2009"  # between thousands, whatever the decimal mark

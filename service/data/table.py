@@ -1,7 +1,8 @@
 """A table as it was read: every cell is a number, some text or empty, and nothing has been interpreted yet."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -15,6 +16,8 @@ from service.options import DateOrder, DecimalMark, FirstIndex
 from solver.arrays import Floats, Indices, Mask
 from solver.results import Notice
 
+NUMPY_MARK = re.compile("^# +(?!of )")  # what `savetxt` writes before the first name; `# of rooms` is a name
+
 
 def tidy(name: str) -> str:
     """A name or level without padding, in one Unicode form."""
@@ -22,8 +25,8 @@ def tidy(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """What is left of a name when letter case does not count."""
-    return tidy(name).casefold()
+    """What is left of a name when letter case does not count, nor the mark that makes a header a comment."""
+    return NUMPY_MARK.sub("", tidy(name).casefold())
 
 
 def all_tidy(names: Iterable[str]) -> list[str]:
@@ -49,7 +52,7 @@ class Names:
     def _by_folded(self) -> dict[str, str | None]:
         names: dict[str, str | None] = {}
         for name in self._names:
-            key = name.casefold()
+            key = folded(name) if name.startswith("#") else name.casefold()
             names[key] = None if key in names else name
         return names
 
@@ -59,13 +62,23 @@ class Hints:
     """What the request or the model already knows about a table. Names are `folded`."""
 
     names: frozenset[str] = frozenset()  # a row that holds one of these is a header
+    wanted: frozenset[str] = frozenset()  # columns to keep even if the file calls them an index
+    quantities: frozenset[str] = frozenset()  # columns whose numbers are never codes
     text: frozenset[str] = frozenset()  # columns whose cells are labels, even if they look like numbers
     headerless: bool = False  # the training table had no names
+    keeps_empty_rows: bool = False  # each row gets an answer, so one of empty cells must hold its place
     # How the training table, or an earlier chunk, was written.
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     na_values: Sequence[float | str] = ()
+    na_default: bool = True
     first_index: FirstIndex | None = None
+    encoding: str | None = None
+    # What a model knows of single columns.
+    trained: bool = False
+    units: Mapping[str, str] = field(default_factory=dict)
+    levels_like_missing: Mapping[str, Collection[str]] = field(default_factory=dict)  # such as NA for North America
+    last_years: Mapping[str, int] = field(default_factory=dict)  # the latest year that two digits may stand for
 
     def text_slots(self, names: Sequence[str]) -> set[int]:
         """The positions of the columns to keep as text."""
@@ -85,6 +98,9 @@ class Table:
     slots: dict[str, int] = field(default_factory=dict)  # the columns, in order; see `formats.naming`
     texts: dict[int, pl.Series] = field(default_factory=dict)  # null where a cell is not text
     dates: frozenset[int] = frozenset()  # slots whose numbers are days since 1970
+    times: frozenset[int] = frozenset()  # slots whose numbers are lengths of time, in days
+    categories: frozenset[int] = frozenset()  # slots that the file declares to be categories
+    typed: bool = False  # the format has types and nulls, so no level is missing for its spelling
     faults: dict[int, str] = field(default_factory=dict)  # why a slot cannot be used
     named: bool = True
     row_numbers: frozenset[str] = frozenset()  # the headers, such as `Unnamed: 0`, of columns left out as such
@@ -96,12 +112,19 @@ class Table:
     usual_decimal: DecimalMark | None = "."  # as suggested by the delimiter
     labels: Floats | None = None  # a libsvm file's target
     first_index: FirstIndex | None = None  # where a libsvm file's indices begin
+    encoding: str | None = None  # of a text file that is not Unicode
+    guessed: bool = False  # whether that was a guess
     warnings: tuple[Notice, ...] = ()
 
     @property
     def n_rows(self) -> int:
         """The number of rows that count."""
         return int(self.numbers.shape[0] if self.rows is None else len(self.rows))
+
+    @property
+    def is_sheet(self) -> bool:
+        """Whether it is from text or a workbook, where people put notes and totals among the data."""
+        return self.lines is not None and not self.typed
 
     def keep(self, mask: Mask) -> Table:
         """The same table with only some of its rows."""
@@ -115,9 +138,22 @@ class Table:
 
     def place(self, row: int, name: str | None = None) -> str:
         """A row or cell as the caller would find it."""
-        row = int(row if self.rows is None else self.rows[row])
-        where = f"{self.line_word} {row + 1 if self.lines is None else self.lines[row]}"
+        where = f"{self.line_word} {self.line(row)}"
         return where if name is None else f"{where}, column {quoted(name)}"
+
+    def line(self, row: int) -> int:
+        """The number by which messages and `skip_rows` know a row."""
+        row = int(row if self.rows is None else self.rows[row])
+        return row + 1 if self.lines is None else int(self.lines[row])
+
+    def or_skip(self, row: int) -> str:
+        """The end of a complaint about a row that may hold units, codes or a note."""
+        return skip_advice(self.line(row)) if self.is_sheet else ""
+
+    @property
+    def or_encoding(self) -> str:
+        """The end of a complaint about a name that was not found."""
+        return f"; the file's encoding was guessed to be {self.encoding}, so set `encoding` if it is not" * self.guessed
 
     def refuse(self, rows: Mask, name: str, complaint: str) -> None:
         """If any of the rows is marked, refuse the first one's cell in this column."""
@@ -133,7 +169,8 @@ class Table:
         """The table's spelling of a column that an option names."""
         found = self.names.find(name)
         if found is None:
-            raise TableError(f"{option}: there is no column {quoted(name)}; {suggestion(name, list(self.slots))}")
+            offer = suggestion(name, list(self.slots)) + self.or_encoding
+            raise TableError(f"{option}: there is no column {quoted(name)}; {offer}")
         return found
 
     def block(self, slots: Sequence[int]) -> Floats | csr_array:
@@ -151,6 +188,11 @@ class Table:
         if self.rows is not None:
             cells = cells.gather((np.arange(len(parts))[:, None] * len(parts[0]) + self.rows).ravel())
         return cells.str.strip_chars()
+
+
+def skip_advice(line: int) -> str:
+    """The end of a complaint about a line or a sheet's row."""
+    return f"; if the row is not data, add {line} to `skip_rows`"
 
 
 def submatrix(matrix: Floats | csr_array, rows: Indices | None, columns: Sequence[int]) -> Floats | csr_array:

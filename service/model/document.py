@@ -17,6 +17,7 @@ from service.options import LOG_LINK
 from service.validation import Numbers, NumbersOrNulls, Positions, as_array, validate
 from solver.arrays import Floats, Indices
 from solver.options import MOST_CLASSES, ChosenBy, FamilyName
+from solver.results import Level
 
 # A document carries the lowest version that can describe it, and a field that is added has a default. So the clients
 # of an earlier release, which check the version, go on reading every model that needs nothing new.
@@ -35,6 +36,7 @@ _WHERE_THEY_APPLY = frozenset(
         "exposure_column",
         "event_column",
     }
+    | {"na_default", "units", "encoding", "level"}
     | {"mse", "mse_se", "deviance", "deviance_se", "auc", "accuracy", "concordance", "calibration"}
 )
 
@@ -44,7 +46,7 @@ _MOST_FIELDS = 100  # far more than any record has
 _TO_LOAD = 4  # bytes of memory for each byte of JSON: the text, the parser's copy and index, and the arrays
 _JSON_PER_COEFFICIENT = 28  # an index and a value
 _JSON_PER_STEP = 50  # of a baseline: a time and a hazard
-_JSON_PER_FEATURE = 80  # its figures, and as many again if it is selected
+_JSON_PER_FEATURE = 140  # its figures, and as many again if it is selected
 
 
 class _Record(BaseModel):
@@ -55,7 +57,10 @@ class Notice(_Record):
     """Something the caller should know about a result."""
 
     code: str = Field(description="The kind of warning, for programs.", examples=["constant_column"])
-    message: str = Field(description="The warning in words, with columns and counts.")
+    message: str = Field(description="The warning in words, with columns and counts, and what to do.")
+    level: Level | None = Field(
+        None, description="`note` for a routine choice, `doubt` for something to act on. Older models have none."
+    )
 
 
 @with_config(extra="forbid", allow_inf_nan=False)

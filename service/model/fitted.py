@@ -25,6 +25,7 @@ def document_fields(
     """They need no checking."""
     features, path = inputs.feature_names, _path(fit)
     name = partial(coefficient_name, features, classes if asked.family == "multinomial" else None)
+    warnings = sorted((*notices, *fit.warnings), key=lambda notice: notice.level != "doubt")
     own = path.coefficients[fit.index]
     standardized = PathPoint(indices=own["indices"], values=own["values"] * fit.scales[own["indices"]])
     return {
@@ -44,7 +45,7 @@ def document_fields(
         "n_samples": int(fit.n_samples),
         "converged": fit.converged,
         "kkt_violation": fit.kkt_violation,
-        "warnings": [records.Notice(**vars(notice)) for notice in (*notices, *fit.warnings)],
+        "warnings": [records.Notice(**vars(notice)) for notice in warnings],
         "feature_names": features,
         "scales": np.ascontiguousarray(fit.scales[: len(features)]),
         "cv": fit.cv and _cross_validation(fit.cv, "mse" if asked.family == "gaussian" else "deviance"),

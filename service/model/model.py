@@ -98,6 +98,8 @@ class Model(ModelDocument):
             allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (width + 1))
         answer = outputs(self, point.eta(design), options)
         answer |= {"lambda": point.lambda_, "warnings": design.warnings}
+        if design.out_of_range is not None:
+            answer["out_of_range"] = design.out_of_range
         if margins is not None:
             answer["lower"], answer["upper"] = answer["predictions"] + margins[:, None]
         if self.baseline and options.times:
@@ -109,14 +111,14 @@ class Model(ModelDocument):
         """As `score`, likewise."""
         point, (features, encoder) = self._point(options), self._whole_path
         kind = "category" if self.classes and isinstance(self.classes[0], str) else target_kind(self.family)
-        design, targets = point.encoder.labelled(data, options, kind, allowance)
+        design, targets = point.encoder.labelled(data, options, kind, self.classes or (), allowance)
         allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (self.family != "gaussian") * (self.n_outputs + 2))
         judge, eta = scorer(self, targets, design.offset), finite(point.eta(design)).T
         answer = {"lambda": point.lambda_, "n_samples": design.n_rows}
         answer |= judge.figures(float(judge.deviances(eta[None])[0])) | judge.measures(eta)
         try:
             same = len(features) == len(point.coefficients)
-            whole = design if same else encoder.labelled(data, options, kind, allowance)[0]
+            whole = design if same else encoder.labelled(data, options, kind, self.classes or (), allowance)[0]
         except TableError as error:  # a column that only other points of the path use may be absent
             notice = solver.Notice("path_not_scored", f"The rest of the path was not scored: {error}")
             return answer | {"warnings": [*design.warnings, notice], "path": None, "best_lambda": None}

@@ -44,10 +44,12 @@ def survival(baseline: Baseline, risks: Floats, times: list[float]) -> tuple[Flo
     hazards = np.append(0.0, baseline.hazards)[baseline.times.searchsorted(times, "right")]
     message = (
         f"The training rows were followed only until {baseline.end:.9g}. Later times get the survival at that time, "
-        "which is too high."
+        "which is too high; ask for earlier times."
     )
     with np.errstate(over="ignore"):
-        return np.exp(-np.outer(risks, hazards)), [Notice("beyond_follow_up", message)] * (max(times) > baseline.end)
+        return np.exp(-np.outer(risks, hazards)), [Notice("beyond_follow_up", message, "doubt")] * (
+            max(times) > baseline.end
+        )
 
 
 def finite(values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """From a table and the options of `/fit` to a `Model`. The library, the routes and jobs all come here."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from scipy.sparse import csc_array
 import solver
 from service.data.columns.categories import Category
 from service.data.columns.response import Label, class_name, response
+from service.data.columns.summary import Levels
 from service.data.columns.survey import OneChunk, survey_columns
 from service.data.encoding.design import Plan
 from service.data.encoding.inputs import Inputs
@@ -20,6 +21,7 @@ from service.data.formats.reading import Data, as_data, require_data
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
 from service.options import ColumnOptions, FitOptions
+from service.training.doubts import doubts
 from service.validation import validate_arguments
 from solver.arrays import Floats
 from solver.folds import UNTESTED, untested
@@ -84,19 +86,23 @@ class TrainingSet:
     warnings: Sequence[solver.Notice]
     family: FamilyName
     classes: list[Label] | None
+    levels: Mapping[str, Levels]
 
 
 def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> TrainingSet:
     """Read a table, learn its encoding and apply it."""
     chunk = OneChunk(data, options, allowance)
-    inputs, warnings = learn_inputs(chunk.interpreter, survey_columns(chunk))
+    found = survey_columns(chunk)
+    inputs, warnings = learn_inputs(chunk.interpreter, found)
     target = response(chunk.rows.values["y"], options)
     per_row = {role: _codes(role, values) for role, values in chunk.rows.values.items() if role != "y"}
     y = np.column_stack((target.y, per_row.pop("events"))) if "events" in per_row else target.y
     if "exposure" in per_row:
         per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
     X = Plan(inputs).matrix(chunk.rows.cells, allowance)[0]
-    return TrainingSet(X, y, per_row, inputs, [*target.warnings, *warnings], target.family, target.classes)
+    return TrainingSet(
+        X, y, per_row, inputs, [*target.warnings, *warnings], target.family, target.classes, found.summary.levels
+    )
 
 
 def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
@@ -113,7 +119,9 @@ def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
     control = run.solving_beside(table + matrix + BYTES_PER_COLUMN * X.shape[1])
     fit = run.allowance.memory.giving_way(lambda: solver.fit(X, rows.y, asked, control))
     run.lap("solve")
-    return Model.of_fit(fit, asked, inputs, rows.warnings, rows.classes)
+    return Model.of_fit(
+        fit, asked, inputs, [*rows.warnings, *doubts(fit, rows.family, inputs, rows.levels)], rows.classes
+    )
 
 
 def _codes(role: str, values: NDArray[Any] | Category) -> NDArray[Any]:

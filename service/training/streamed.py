@@ -27,6 +27,7 @@ from service.errors import Invalid, Unreachable
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, READING_FACTOR, Allowance, Run
 from service.model import Model
 from service.options import FitOptions
+from service.training.doubts import doubts
 from solver.arrays import Floats, Indices
 from solver.chunks import Chunk, Statistics, drawn_bytes, moments_bytes
 from solver.folds import FOLD_KEYS, Splits, blocks_by_value, fold_count, scramble, shuffled_blocks
@@ -77,7 +78,7 @@ def fit_source(files: Sequence[File], options: FitOptions, run: Run) -> Model:
     run.lap("read")
     fit = statistics.fit(asked, run.solving_beside(_LIBRARY_BYTES + statistics.nbytes), folds.splits)
     run.lap("solve")
-    return Model.of_fit(fit, asked, inputs, warnings)
+    return Model.of_fit(fit, asked, inputs, [*warnings, *doubts(fit, "gaussian", inputs, found.summary.levels)])
 
 
 @dataclass(frozen=True, eq=False)

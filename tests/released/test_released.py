@@ -44,6 +44,8 @@ def approximately(value):
 
 def fields_of(expected, answered):
     """An answer without the fields that have been added since."""
+    if isinstance(expected, list):
+        return list(map(fields_of, expected, answered, strict=True))
     if isinstance(expected, dict):
         return {name: fields_of(item, answered[name]) for name, item in expected.items()}
     return answered
@@ -61,6 +63,7 @@ def test_every_stored_model_is_listed_fetched_and_reported(upgraded, store):
 def test_stored_models_predict_and_score_as_they_did(upgraded):
     for route, request, expected in ANSWERS:
         answered = answer(upgraded.client.post(route, json=request))
+        expected = expected | {"warnings": [{"code": notice["code"]} for notice in expected["warnings"]]}
         assert fields_of(expected, answered) == approximately(expected)
 
 

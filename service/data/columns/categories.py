@@ -1,15 +1,20 @@
 """Columns of labels, held as their distinct levels and a code per row."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from service.data.spelling import TRUTH, is_number, label
-from service.data.table import tidy
+from service.data.spelling import CODE, TRUTH, is_number, label
+from service.data.table import Table, tidy
+from service.errors import TableError, quoted
 from solver.arrays import Floats, Indices, Mask
+
+_PUNCTUATION = re.compile(r"(?<!\d)[\s_.,]|[\s_.,](?!\d)|['’\u200b]|(?<=[^\W\d])[-–/](?=[^\W\d])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,13 @@ class Category:
     def first_row(self, levels: Sequence[int]) -> int:
         """The first row that holds one of some levels."""
         return int(np.isin(self.codes, levels).argmax())
+
+    def error(self, table: Table, name: str, levels: Sequence[int], complaint: str) -> TableError:
+        """The refusal of the first cell that holds one of some levels."""
+        row = self.first_row(levels)
+        return TableError(
+            f"{table.place(row, name)}: {quoted(self.levels[self.codes[row]])} {complaint}{table.or_skip(row)}"
+        )
 
     def missing(self) -> Mask:
         """The rows without a label."""
@@ -72,6 +84,15 @@ def with_numbers(text: Category | None, numbers: Floats) -> Category:
     return Category(list(merged), np.array(recode, dtype=np.int64)[codes])
 
 
+def are_codes(numbers: pl.Series) -> bool:
+    """Whether numbers, as they are written, are labels: digits padded with zeros to a width, or very many digits."""
+    lengths = numbers.str.len_bytes().to_numpy()
+    codes = lengths[numbers.str.contains(f"^(?:{CODE})$").to_numpy()]
+    if not codes.size or not numbers.str.contains("^[0-9]+$").all():
+        return False
+    return bool(codes.min() == lengths.min() or codes.max() >= 20)
+
+
 def level_names(levels: Sequence[str | None]) -> Sequence[str | None]:
     """What all the levels of a column are called. If they are only true and false, letter case does not count."""
     if all(level is None or level.lower() in TRUTH for level in levels):
@@ -93,6 +114,14 @@ def loose(level: str) -> str | float:
     if value is not None and abs(value) < 2**53:
         return value
     return TRUTH.get(level.casefold(), level.casefold())
+
+
+def similar(levels: Sequence[str | None]) -> list[str]:
+    """The first levels that differ only in letter case, spaces or punctuation. A+ is not A-, and 1.5 is not 15."""
+    by_key: dict[str, list[str]] = {}
+    for level in filter(None, levels):
+        by_key.setdefault(_PUNCTUATION.sub("", unicodedata.normalize("NFKC", level).casefold()), []).append(level)
+    return next((alike for alike in by_key.values() if len(alike) > 1), [])
 
 
 def _value(level: str) -> float | None:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.data.columns import dates
+from service.data.columns import dates, units
 from service.data.columns.categories import Category
 from service.data.columns.notation import Notation
-from service.data.spelling import MISSING_QUANTITY, TRUTH, number_and_unit
-from service.data.table import Table
+from service.data.spelling import TRUTH, number_and_unit
+from service.data.table import Table, folded
 from service.errors import TableError, quoted
 from service.options import DateOrder, Kind
 from solver.arrays import Floats, Indices, Mask
 
 _SAMPLE = 200  # levels enough to tell a category, so that a million names are not each tried as a date
+_YEAR = 365.25
 _OTHERWISE = "or name the column in `categorical` or `exclude`"
 
 
@@ -24,14 +25,16 @@ def kind_of(words: Sequence[str], word_rows: Floats | Indices, numbers: Floats, 
         return "number"
     step = 1 + len(words) // _SAMPLE
     texts, counts = words[::step], word_rows[::step]
+    if any(map(str.isdigit, "".join(texts))) and units.are_amounts(list(texts)):
+        return "number"
     if 2 * counts[[dates.readings(text) is not None for text in texts]].sum() > counts.sum():
         return "date"
     # Measurements vary, while the words among them (`<LOD`) and their units repeat.
     if len(numbers) > max(4, 2 * len(words)):
         return "number"
     parts = [part for text in texts if (part := number_and_unit(text))]
-    amounts, units = {amount for amount, _ in parts}, {unit for _, unit in parts}
-    return "number" if len(parts) > 0.8 * len(texts) and len(amounts) >= 3 * len(units) else "category"
+    amounts, suffixes = {amount for amount, _ in parts}, {unit for _, unit in parts}
+    return "number" if len(parts) > 0.8 * len(texts) and len(amounts) >= 3 * len(suffixes) else "category"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +53,13 @@ class WordyColumn:
         words, numbers = [str(self.category.levels[level]) for level in counts.nonzero()[0]], self.numbers
         return kind_of(words, counts[counts > 0], *np.unique(numbers[~np.isnan(numbers)], return_counts=True))
 
-    def truth_values(self, inferred: bool) -> Floats:
-        """The column as numbers, which it is only if its words are true and false."""
+    def as_numbers(self, notation: Notation, inferred: bool) -> Floats:
+        """The column as numbers, which it is only if its words are true and false, or amounts in one unit."""
         truth = np.array([TRUTH.get(str(level).lower(), np.nan) for level in self.category.levels])
         values = np.where(self.words, truth[self.category.codes], self.numbers)
-        strays = self.words & np.isnan(values)
-        if not strays.any():
+        if (unread := self.words & np.isnan(values)).any():
+            values = units.Amounts(self.table, self.name, self.category, unread, notation).values(values)
+        if not (strays := self.words & np.isnan(values)).any():
             return values
         row = int(strays.argmax())
         cell = str(self.category.levels[self.category.codes[row]])
@@ -65,13 +69,10 @@ class WordyColumn:
             advice = "write a negative number as -12.5"
         elif number_and_unit(cell) and strays.sum() > 1:
             advice = "remove the units from the cells"
-        elif row == self.table.n_rows - 1 > 0 and self.table.lines is not None:
-            advice = "correct it, or remove the row if it holds totals or a note"
-        elif row == 0 and not others and self.table.lines is not None and not any(map(str.isdigit, cell)):
-            advice = "correct it, or remove the row if it holds units or more names"
         raise TableError(
             f"{self.table.place(row, self.name)}: {quoted(cell)} is not a number{others}; {advice}"
             + (f", {_OTHERWISE}" if inferred else "")
+            + self.table.or_skip(row)
         )
 
 
@@ -80,8 +81,10 @@ class DateColumn:
 
     def __init__(self, table: Table, name: str, category: Category, notation: Notation) -> None:
         self._table, self._name, self._category, self._notation = table, name, category, notation
+        hints, missing = notation.hints, notation.missing.among_quantities
+        last = hints.last_years.get(folded(name), dates.POSIX_LAST_YEAR) if hints.trained else dates.last_year()
         self._readings = [
-            np.nan if level is None or level.lower() in MISSING_QUANTITY else dates.readings(level)
+            np.nan if level is None or level.lower() in missing else dates.readings(level, last)
             for level in category.levels
         ]
         self._open = {level: found for level, found in enumerate(self._readings) if isinstance(found, dict)}
@@ -105,7 +108,18 @@ class DateColumn:
         days = [found.get(order) if isinstance(found, dict) else found for found in self._readings]
         if strays := [level for level, value in enumerate(days) if value is None]:
             raise self._error(strays, f"is not a date like the others; write it as 2020-03-31, {_OTHERWISE}")
-        return np.array(days, dtype=np.float64)[self._category.codes]
+        by_level = np.array(days, dtype=np.float64)
+        if not self._notation.hints.trained:
+            self._check_century(by_level)
+        return by_level[self._category.codes]
+
+    def _check_century(self, days: Floats) -> None:
+        """Years such as 25 to 30 run from the past into the future, and would be torn a century apart."""
+        known = np.sort(days[~np.isnan(days)])
+        if known.size > 1 and known[-1] - known[0] > 85 * _YEAR and np.diff(known).max() > 50 * _YEAR:
+            earliest = str(self._category.levels[level := int(np.nanargmin(days))])
+            if dates.readings(earliest, dates.last_year() + 100) != self._readings[level]:
+                raise self._error([level], "leaves its century unclear; write the years with four digits")
 
     def _order(self) -> DateOrder:
         trained = self._notation.hints.date_order
@@ -120,6 +134,4 @@ class DateColumn:
         return self._orders[0]
 
     def _error(self, levels: list[int], complaint: str) -> TableError:
-        row = self._category.first_row(levels)
-        cell = self._category.levels[self._category.codes[row]]
-        return TableError(f"{self._table.place(row, self._name)}: {quoted(cell)} {complaint}")
+        return self._category.error(self._table, self._name, levels, complaint)

@@ -1,6 +1,6 @@
 """A table's notation: which values mean missing, its decimal mark, and the order of its dates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,7 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from service.data import spelling
-from service.data.table import Hints, Table, tidy
+from service.data.columns.categories import Category
+from service.data.columns.dates import iso_days
+from service.data.table import Hints, Table, folded, tidy
+from service.errors import TableError, quoted
 from service.options import DateOrder, DecimalMark, ReadOptions
 from solver.arrays import Floats, Mask
 
@@ -22,7 +25,7 @@ class Readings:
     """Text columns read under both decimal marks. Arrays have a row per column, with NaN for no number."""
 
     slots: Sequence[int]
-    cells: pl.Series  # stacked; null where missing
+    cells: pl.Series  # stacked; null where empty, or one of `na_values`
     point: Floats
     comma: Floats
     filled: Mask  # not missing in a column of numbers
@@ -55,13 +58,26 @@ class Missing:
 
     numbers: list[float]
     text: list[str]
+    days: list[float]  # in a column of dates
+    usual: list[str]  # these may be levels too
+    among_quantities: frozenset[str]  # in lower case
 
     @classmethod
-    def of(cls, na_values: Sequence[float | str]) -> Self:
+    def of(cls, na_values: Sequence[float | str], na_default: bool) -> Self:
         """The usual spellings and the caller's own. A form sends numbers as text, so text may match by value."""
         numbers = [number for value in na_values if (number := _as_number(value)) is not None]
         spelled = [tidy(value) for value in na_values if isinstance(value, str)]
-        return cls(numbers, ["", *spelling.MISSING, *spelled, *map(spelling.label, numbers)])
+        days = [day for text in spelled if (day := iso_days(text)) is not None]
+        usual = (["", *spelling.MISSING], spelling.MISSING_QUANTITY) if na_default else ([""], frozenset([""]))
+        return cls(numbers, [*spelled, *map(spelling.label, numbers)], days, *usual)
+
+
+def unmatched(na_values: Sequence[float | str], matched: Collection[float | str]) -> list[str]:
+    """The values with digits in them that made no cell missing. Words are often listed just in case."""
+    spellings = {value: Missing.of([value], False) for value in na_values}
+    unused = [value for value, own in spellings.items() if set(matched).isdisjoint(own.numbers + own.text + own.days)]
+    written = [value if isinstance(value, str) else spelling.label(value) for value in unused]
+    return [value for value in written if any(map(str.isdigit, value))]
 
 
 class Notation:
@@ -71,9 +87,14 @@ class Notation:
         self._table = table
         self.options = options
         self.hints = hints
-        self.missing = Missing.of([*hints.na_values, *(options.na_values or ())])
+        na_default = hints.na_default if options.na_default is None else options.na_default
+        self.missing = Missing.of([*hints.na_values, *(options.na_values or ())], na_default)
         self._marks: set[DecimalMark] = {table.decimal} if table.decimal else set()
-        self.orders: set[DateOrder] = set()  # those that a column has shown so far
+        # What the columns read so far have shown.
+        self.orders: set[DateOrder] = set()
+        self.units: dict[str, str] = {}
+        self.matched: set[float | str] = set()  # the members of `missing` that were met
+        self.thousands: dict[str, str] = {}  # a cell of each column whose points were taken for thousands, unproven
 
     @property
     def decimal(self) -> DecimalMark | None:
@@ -86,21 +107,39 @@ class Notation:
         return self.options.date_order or (next(iter(self.orders)) if len(self.orders) == 1 else None)
 
     def cells(self, table: Table, slots: Sequence[int]) -> Iterator[tuple[Sequence[int], pl.Series]]:
-        """Text columns, stacked in batches, with null for what is missing."""
+        """Text columns, stacked in batches, with null for each of `na_values`."""
         step = max(1, _BATCH_CELLS // max(1, table.numbers.shape[0]))
         for start in range(0, len(slots), step):
             batch = slots[start : start + step]
             cells = table.stacked_text(batch)
-            yield batch, cells.set(cells.is_in(self.missing.text), None)
+            if self.missing.text:
+                self.matched.update(cells.filter(listed := cells.is_in(self.missing.text)).unique())
+                cells = cells.set(listed, None)
+            yield batch, cells
+
+    def with_missing_level(self, table: Table, name: str, text: Category) -> Category:
+        """With NA and the like missing; unless the file has nulls for that, or the model has such a level."""
+        if table.typed and not self.hints.trained:
+            return text
+        missing = set(self.missing.usual).difference(self.hints.levels_like_missing.get(folded(name), ()))
+        return Category([None if level in missing else level for level in text.levels], text.codes)
+
+    def blank(self, values: Floats, are_dates: bool = False) -> None:
+        """Put NaN in place of the numbers in `na_values`, or else of the dates, each of which covers its whole day."""
+        for number in self.missing.days if are_dates else self.missing.numbers:
+            if (found := (np.floor(values) if are_dates and number.is_integer() else values) == number).any():
+                values[found] = np.nan
+                self.matched.add(number)
 
     def readings(self, table: Table, slots: Sequence[int]) -> Iterator[Readings]:
         """Text columns read as numbers, in batches."""
         for batch, cells in self.cells(table, slots):
-            filled = cells.is_not_null().to_numpy(writable=True)
+            filled = (~cells.is_in(self.missing.usual)).fill_null(False).to_numpy(writable=True)
             point, comma = _numbers(cells, ".", filled), _numbers(cells, ",", filled)
             words = np.flatnonzero(filled & np.isnan(point) & np.isnan(comma))
             if words.size:
-                filled[words] = ~cells.gather(words).str.to_lowercase().is_in(spelling.MISSING_QUANTITY).to_numpy()
+                lowered = cells.gather(words).str.to_lowercase()
+                filled[words] = ~lowered.is_in(self.missing.among_quantities).to_numpy()
             shape = (len(batch), table.n_rows)
             readings = Readings(batch, cells, point.reshape(shape), comma.reshape(shape), filled.reshape(shape))
             self._marks |= readings.marks()
@@ -132,6 +171,14 @@ class Notation:
         if trained:
             return trained if written == trained or written != usual else None
         return "." if written == "." and usual != "," else None
+
+
+def ambiguous_number(place: str, cell: object) -> TableError:
+    """The refusal of a number for which `mark_for` has no answer."""
+    return TableError(
+        f"{place}: {quoted(cell)} is ambiguous, as its mark may separate thousands or decimals; "
+        "set `decimal` to '.' or ','"
+    )
 
 
 def _numbers(cells: pl.Series, mark: DecimalMark, filled: Mask) -> Floats:

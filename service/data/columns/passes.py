@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from service.data.columns.categories import Category, level_names
+from service.data.columns.categories import Category, are_codes, level_names
 from service.data.columns.kinds import kind_of
 from service.data.columns.notation import Notation
 from service.data.columns.response import few_values
@@ -130,7 +130,7 @@ def _survey_chunk(piece: Piece, table: Table, interpreter: Interpreter) -> Surve
     if isinstance(y := rows.values["y"], Category):
         raise not_gaussian(f"holds the labels {listed([level for level in y.levels if level is not None])}")
     survey = replace(survey, target_values=few_values(y))
-    if isinstance(piece, Lines) and not piece.whole:
+    if isinstance(piece, Lines) and not piece.whole and interpreter.options.skip_rows is None:
         survey.condensed[piece.file.name] = condensed(rows.table, rows.numbers("y"), rows.cells.numbers)
     for name in interpreter.schema.crowded:
         has_text = table.slots[name] in table.texts
@@ -180,7 +180,7 @@ def _with_crowded(survey: Survey, interpreter: Interpreter) -> Survey:
 def _with_kinds(survey: Survey, categories: Iterable[str], interpreter: Interpreter) -> Survey:
     """Judge some categories again: words that filled one chunk may be strays among a whole column's numbers."""
     kinds: dict[str, Kind] = dict(survey.schema.kinds)
-    for name in set(categories) - interpreter.categorical:
+    for name in set(categories) - interpreter.categorical - interpreter.declared:
         assert survey.summary is not None
         rows = survey.summary.levels[name].rows
         labels, counts = pl.Series(list(rows), dtype=pl.String), np.array(list(rows.values()))
@@ -188,7 +188,7 @@ def _with_kinds(survey: Survey, categories: Iterable[str], interpreter: Interpre
         readings = next(Notation(table, interpreter.options, Hints()).readings(table, [0]))
         numbers = np.fmax(readings.point, readings.comma)[0]
         is_number = ~np.isnan(numbers)
-        if (is_word := readings.filled[0] & ~is_number).any():
+        if (is_word := readings.filled[0] & ~is_number).any() and not are_codes(labels.filter(is_number)):
             words = labels.filter(is_word).to_list()
             kinds[name] = kind_of(words, counts[is_word], np.unique(numbers[is_number]), counts[is_number])
     return replace(survey, schema=replace(survey.schema, kinds=kinds))

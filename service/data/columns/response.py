@@ -56,13 +56,19 @@ def family_notices(
         return []
     target = "y" if options.target is None else f"The {_target(options)}"
     if family == "binomial":
-        undo = "; for least squares, set family=gaussian" if not isinstance(classes[0], str) else ""
+        undo = (
+            "; for least squares, set family=gaussian"
+            if not isinstance(classes[0], str)
+            else "; `positive_class` names the other"
+        )
         message = f"{target} has two classes, so the family is binomial, and predictions are the "
         message += f"probability of {quoted(class_name(classes[1]))}{undo}."
     elif family == "multinomial":
-        message = f"{target} has {len(classes)} classes, so the family is multinomial: {listed(classes)}."
+        message = f"{target} has {len(classes)} classes, so the family is multinomial: {listed(classes)}; "
+        message += "check that each is meant."
     elif family == "cox":
-        message = "There is an event_column, so the family is cox, and predictions are relative risks."
+        message = "There is an event_column, so the family is cox, and predictions are relative risks; "
+        message += "for survival, predict with `times`."
     elif len(values) == 2:
         pair = " and ".join(map(label, sorted(values)))
         message = f"{target} is only ever {pair}, and was fitted by least squares; "

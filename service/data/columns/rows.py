@@ -13,7 +13,7 @@ from service.data.columns.categories import Category
 from service.data.columns.cells import Cells, interpret, single
 from service.data.columns.notation import Notation
 from service.data.columns.targets import check_length, target_kind, targets, with_events, with_exposure
-from service.data.columns.totals import refuse_totals
+from service.data.columns.totals import without_totals
 from service.data.table import Hints, Table, folded
 from service.errors import TableError, listed, quoted
 from service.options import ROLES, ColumnOptions, DateOrder, DecimalMark, Kind
@@ -54,10 +54,14 @@ class Schema:
     crowded: frozenset[str] = frozenset()  # text with too many levels to keep; it is only counted
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def updated(self, rows: Rows) -> Schema:
-        """With what these rows show too: a column that is no number, a decimal mark, or an order of dates."""
-        marks = {}
+        """With what these rows show too: a column that is no number, a decimal mark, an order of dates, a unit."""
+        for name, unit in rows.notation.units.items():
+            if self.units.get(name, unit) != unit:
+                raise TableError(f"{quoted(name)} is in {unit!r} here, but in {self.units[name]!r} in other rows")
+        marks: dict[str, Any] = {"units": {**self.units, **rows.notation.units}}
         for option in ("decimal", "date_order"):
             shown, known = getattr(rows.notation, option), getattr(self, option)
             if shown and known and shown != known:
@@ -71,7 +75,14 @@ def hints_for(options: ColumnOptions) -> Hints:
     """What the options tell a format's reader."""
     labels = [getattr(options, option) for option, role in options.roles.items() if role.kind == "category"]
     labels += [options.target] * (options.family == "multinomial" and options.target is not None)
+    named = [
+        *(getattr(options, option) for option in options.roles),
+        *(options.categorical or ()),
+        *(options.numeric or ()),
+    ]
     return Hints(
+        wanted=frozenset(map(folded, named)),
+        quantities=frozenset([] if options.time_column is None else [folded(options.time_column)]),
         names=frozenset([] if options.target is None else [folded(options.target)]),
         text=frozenset(map(folded, [*labels, *(options.categorical or ())])),
     )
@@ -86,6 +97,7 @@ class Interpreter:
     roles: dict[str, str]  # the column that each such option names
     features: list[str]
     categorical: frozenset[str]
+    declared: frozenset[str]  # as categories, by the file
     schema: Schema
     unused: frozenset[str] | None = None  # once these features are known, gaps in the others are dealt with
 
@@ -95,18 +107,29 @@ class Interpreter:
         roles = {option: table.require(getattr(options, option), option) for option in options.roles}
         excluded = {table.require(name, "exclude") for name in options.exclude or () if name not in table.row_numbers}
         categorical = frozenset(table.require(name, "categorical") for name in options.categorical or ())
+        numeric = {table.require(name, "numeric") for name in options.numeric or ()}
         named = {option: {name} for option, name in roles.items()} | {"categorical": set(categorical)}
         pairs = [
             *combinations(named, 2),
-            *((option, "exclude") for option in named if option in ("target", "categorical")),
+            *((option, "exclude") for option in ("target", "categorical", "numeric") if option in (*named, "numeric")),
+            ("categorical", "numeric"),
         ]
-        named["exclude"] = excluded
+        named |= {"exclude": excluded, "numeric": numeric}
         if clash := next(((a, b, min(both)) for a, b in pairs if (both := named[a] & named[b])), None):
             raise TableError(f"{clash[0]} and {clash[1]} cannot both name the column {quoted(clash[2])}")
         excluded.update(name for option, name in roles.items() if not ROLES[option].is_feature)
         features = [name for name in table.slots if name not in excluded]
-        header = Table(np.empty((0, 0)), table.slots, named=table.named, first_index=table.first_index)
-        return cls(options, header, roles, features, categorical, Schema(dict.fromkeys(categorical, "category")))
+        header = Table(
+            np.empty((0, 0)), table.slots, named=table.named, first_index=table.first_index, encoding=table.encoding
+        )
+        declared = (
+            frozenset(name for name in features if table.slots[name] in table.categories)
+            if table.categories
+            else frozenset()
+        )
+        kinds: dict[str, Kind] = dict.fromkeys(categorical, "category")
+        kinds.update(dict.fromkeys(numeric, "number"))
+        return cls(options, header, roles, features, categorical, declared, Schema(kinds))
 
     @property
     def hints(self) -> Hints:
@@ -123,10 +146,10 @@ class Interpreter:
     def rows(self, table: Table, whole_file: bool) -> Rows:
         """Interpret a chunk."""
         options, schema, notation = self.options, self.schema, Notation(table, self.options, self.hints)
-        if whole_file:
-            refuse_totals(table, notation, self.roles.get("target"))
+        table = without_totals(table, notation, self.roles.get("target"), whole_file)
         target, weights = self.roles.get("target", options.y), self.roles.get("weight_column", options.weights)
-        found = targets(table, notation, target, weights, target_kind(options.known_family), options.missing == "drop")
+        kind = schema.kinds.get(self.roles.get("target", "")) or target_kind(options.known_family)
+        found = targets(table, notation, target, weights, kind, options.missing == "drop")
         found = with_events(found, self.roles.get("event_column"), notation)
         found = with_exposure(found, self.roles.get("exposure_column"), notation)
         values: dict[str, NDArray[Any] | Category] = {"y": found.y}

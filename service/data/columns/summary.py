@@ -9,6 +9,7 @@ import polars as pl
 
 from service.data.columns.categories import level_names
 from service.data.columns.cells import Cells
+from service.data.columns.extremes import Extremes
 from solver.arrays import Floats, Indices
 
 MOST_DISTINCT = 20_000
@@ -42,6 +43,7 @@ class Summary:
     sums: Floats  # Σ w x over the cells that are there
     weights: Floats  # Σ w over the same cells
     n_missing: Indices
+    extremes: Extremes
     levels: dict[str, Levels]
 
     def merge(self, other: Summary) -> Summary:
@@ -57,6 +59,7 @@ class Summary:
             self.sums + other.sums,
             self.weights + other.weights,
             self.n_missing + other.n_missing,
+            self.extremes.merge(other.extremes),
             levels,
         )
 
@@ -104,7 +107,13 @@ def summarise(cells: Cells, weights: Floats | None) -> Summary:
         name: Levels(_tally(column.levels, column.counts().astype(int)), _tally(column.levels, column.counts(weights)))
         for name, column in cells.categories.items()
     }
-    return Summary(n_rows, cells.names, cells.dates, sums, present, n_missing, levels)
+    extremes = Extremes.of(cells.numbers, date_columns(cells.names, cells.dates))
+    return Summary(n_rows, cells.names, cells.dates, sums, present, n_missing, extremes, levels)
+
+
+def date_columns(names: list[str], dates: set[str]) -> list[int]:
+    """Their positions."""
+    return [column for column, name in enumerate(names) if name in dates] if dates else []
 
 
 def _tally(levels: list[str | None], amounts: Floats | Indices) -> Counter[str | None]:

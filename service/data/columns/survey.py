@@ -10,15 +10,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from service.data.columns import doubts
+from service.data.columns.extremes import Extremes
+from service.data.columns.notation import unmatched
 from service.data.columns.rows import Interpreter, Rows, Schema, hints_for
 from service.data.columns.summary import Distinct, Summary, summarise
 from service.data.columns.targets import omitted_rows
 from service.data.formats.reading import Data, read
+from service.data.formats.skipping import empty_rows
 from service.errors import TableError, counted, listed
 from service.limits import Allowance
 from service.options import ColumnOptions
 from solver.arrays import Floats
-from solver.results import Notice
+from solver.results import Level, Notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,8 @@ class Survey:
     omitted: Counter[str] = field(default_factory=Counter)  # the rows left out, by cause
     gaps: Counter[str] = field(default_factory=Counter)  # the missing cells of each role's column
     warnings: dict[str, Notice] = field(default_factory=dict)  # the format's first of each code
+    target: Extremes | None = None  # if it holds numbers
+    matched: frozenset[float | str] = frozenset()  # as `Notation` has them
     # What stands in for the rows, where they cannot be kept.
     crowded: dict[str, Distinct] = field(default_factory=dict)
     fold_values: Distinct | None = None  # of the fold, group or time column
@@ -39,12 +45,16 @@ class Survey:
     @classmethod
     def of(cls, rows: Rows, schema: Schema) -> Survey:
         """Survey one chunk, which was interpreted under `schema`."""
+        y = rows.values["y"]
+        thousands = {name: cell for name, cell in rows.notation.thousands.items() if name not in rows.cells.categories}
         return cls(
+            target=Extremes.of(y[:, None]) if isinstance(y, np.ndarray) and rows.n_rows else None,
+            matched=frozenset(rows.notation.matched),
             schema=schema.updated(rows),
             summary=summarise(rows.cells, rows.numbers("weights")) if rows.n_rows else None,
             omitted=rows.omitted + Counter(empty=rows.table.n_empty),
             gaps=Counter({name: len(found) for name, found in rows.gaps.items()}),
-            warnings={notice.code: notice for notice in rows.table.warnings},
+            warnings={notice.code: notice for notice in (*rows.table.warnings, *doubts.thousands(thousands))},
         )
 
     @property
@@ -56,13 +66,15 @@ class Survey:
         """The survey of both sets of rows, which must agree on their schema."""
         omitted, warnings = self.omitted + later.omitted, self.warnings | later.warnings | self.warnings
         if self.omitted["empty"] and later.omitted["empty"]:
-            warnings["empty_rows"] = Notice("empty_rows", f"Skipped empty rows among the data ({omitted['empty']:,}).")
+            warnings["empty_rows"] = empty_rows(omitted["empty"])
         return Survey(
             schema=self.schema,
             summary=_either(self.summary, later.summary, Summary.merge),
             omitted=omitted,
             gaps=self.gaps + later.gaps,
             warnings=warnings,
+            target=_either(self.target, later.target, Extremes.merge),
+            matched=self.matched | later.matched,
             crowded=_by_key(self.crowded, later.crowded, Distinct.merge),
             fold_values=_either(self.fold_values, later.fold_values, Distinct.merge),
             target_values=frozenset(sorted(self.target_values | later.target_values)[:3]),
@@ -123,7 +135,13 @@ def survey_columns(chunks: Chunks) -> Findings:
     identifiers |= {name: survey.crowded[name].estimate() for name in interpreter.features if name in survey.crowded}
     lead = "These columns were left out as identifiers; name one in `categorical` to keep it (distinct values)"
     warnings += about_columns("identifier", lead, identifiers)
-    warnings += about_columns("empty_column", "These columns have no values and were left out", summary.empty())
+    lead = "These columns have no values and were left out; check that the export filled them"
+    warnings += about_columns("empty_column", lead, summary.empty())
+    warnings += doubts.sentinels(summary, interpreter.roles.get("target", "y"), survey.target)
+    warnings += doubts.row_counters(
+        summary, survey.n_rows + survey.omitted.total(), interpreter.roles.get("time_column")
+    )
+    warnings += doubts.unused_na_values(unmatched(interpreter.options.na_values or (), survey.matched))
     unused = frozenset([*identifiers, *summary.empty()])
 
     features = {} if interpreter.imputes else summary.missing()
@@ -135,10 +153,12 @@ def survey_columns(chunks: Chunks) -> Findings:
     return Findings(survey.schema, summary, unused, survey.fold_values, survey.target_values, warnings)
 
 
-def about_columns(code: str, lead: str, columns: Sequence[str] | Mapping[str, int]) -> list[Notice]:
+def about_columns(
+    code: str, lead: str, columns: Sequence[str] | Mapping[str, int], level: Level = "note"
+) -> list[Notice]:
     """A warning that lists some columns, with any counts; none if there are none. It is short however many they are."""
     counts = list(columns.values()) if isinstance(columns, Mapping) else None
-    return [Notice(code, f"{lead}: {listed(list(columns), counts)}.")] if columns else []
+    return [Notice(code, f"{lead}: {listed(list(columns), counts)}.", level)] if columns else []
 
 
 def _summary(survey: Survey) -> Summary:
@@ -152,8 +172,9 @@ def _incomplete(gaps: Mapping[str, int], n_rows: int, n_complete: int) -> list[N
     if not n_complete:
         columns = listed(list(gaps), list(gaps.values()))
         raise TableError(f"missing=drop leaves no row; the columns with missing cells are {columns}")
-    lead = f"Left out {counted(n_rows - n_complete, 'row')} with missing values, in these columns (cells)"
-    return about_columns("dropped_rows", lead, gaps)
+    lead = f"Left out {counted(n_rows - n_complete, 'row')} with missing values; to keep them, set missing=impute, "
+    lead += "or name some of these columns in `exclude` (cells)"
+    return about_columns("dropped_rows", lead, gaps, "doubt" if 2 * n_complete < n_rows else "note")
 
 
 def _either[Part](first: Part | None, second: Part | None, merge: Callable[[Part, Part], Part]) -> Part | None:

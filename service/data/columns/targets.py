@@ -74,7 +74,7 @@ def targets(
         y = _target_column(_as_table(target).keep(kept), "y", notation, kind)
     else:
         y = _listed(table, target, "y")[kept]
-        y[np.isin(y, notation.missing.numbers)] = np.nan
+        notation.blank(y)
     omitted = Counter(weight=0 if row_weights is None else int(np.isnan(row_weights).sum()))
     found = Targets(table.keep(kept), kept, y, None if row_weights is None else row_weights[kept], omitted)
     return found.without(y.missing() if isinstance(y, Category) else np.isnan(y), "target")
@@ -122,14 +122,16 @@ def omitted_rows(target: str | None, n_left: int, omitted: Counter[str]) -> list
         raise TableError(
             f"{what} is missing in every row" if omitted["target"] else "weights: no row has a weight above 0"
         )
-    warnings = []
-    if count := omitted["target"]:
-        warnings.append(Notice("missing_target", f"Left out {counted(count, 'row')} in which {what} is missing."))
-    if count := omitted["weight"]:
-        warnings.append(Notice("dropped_rows", f"Left out {counted(count, 'row')} without a weight."))
-    if count := omitted["exposure"]:
-        warnings.append(Notice("dropped_rows", f"Left out {counted(count, 'row')} with an exposure of 0."))
-    return warnings
+    causes = {
+        "target": ("missing_target", f"in which {what} is missing; fill it in to use them"),
+        "weight": ("dropped_rows", "without a weight; fill it in to use them"),
+        "exposure": ("dropped_rows", "with an exposure of 0; correct it if they were exposed"),
+    }
+    return [
+        Notice(code, f"Left out {counted(omitted[lack], 'row')} {why}.")
+        for lack, (code, why) in causes.items()
+        if omitted[lack]
+    ]
 
 
 def numbers_of(table: Table, name: str, notation: Notation) -> Floats:
@@ -149,7 +151,10 @@ def _target_column(table: Table, name: str, notation: Notation, kind: Kind | Non
     if kind is None and table.slots[name] in table.texts:
         with suppress(TableError):  # read as numbers below, it is refused in words that suit a target
             labels = interpret(table, {name: None}, notation).categories.get(name)
-            if labels is not None and not all(level is None or is_number(level) for level in labels.levels):
+            declared = table.slots[name] in table.categories
+            if labels is not None and (
+                declared or not all(level is None or is_number(level) for level in labels.levels)
+            ):
                 return labels
     return single(table, name, kind or "number", notation)
 

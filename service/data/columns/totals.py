@@ -1,96 +1,227 @@
-"""A spreadsheet's row of totals, which would otherwise be fitted as one huge observation."""
+"""A spreadsheet's totals, subtotals and averages, which would otherwise be fitted as observations.
 
-import re
+A label such as "Total" only raises the question. The numbers decide it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from service.data.columns.notation import Notation
-from service.data.spelling import is_number
+from service.data.columns.units import CURRENCY
+from service.data.formats.naming import filled
+from service.data.spelling import is_number, number_and_unit
 from service.data.table import Hints, Table, default_names
 from service.errors import TableError
 from service.options import ReadOptions
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices, Mask
+from solver.results import Notice
 
 _COLUMNS = 6  # from each side of the table, beside the target: enough to tell
+_END_ROWS = 1000  # at each end of a long table; all of it is searched only if these give a reason
+_LAST_ROWS = 10  # among which a grand total stands, above any notes and averages
 _SUMS = 8  # that stand for the inner rows of a chunk
-_LABEL = re.compile(r"(?:grand |overall )?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
+_MOST_LISTED = 200
+_ROUNDING = 2e-3  # a spreadsheet saves numbers as shown, so each may have been rounded
+_SUM = (
+    r"\b(?:(?:sub)?tota(?:ls?|le|al)|\w*summ[ae]|sum|\w*gesamt\w*|(?:over)?all|razem|celkem|итого|всего)\b"
+    r"|[合小総总]\s?[計计]"
+)
+_STATISTICS: dict[str, Callable[..., Any]] = {
+    r"average|mean|avg|mittelwert|durchschnitt|moyenne|promedio|平均": np.nanmean,
+    "median": np.nanmedian,
+    "min(?:imum)?": np.nanmin,
+    "max(?:imum)?": np.nanmax,
+    r"sd|std|st(?:d|andard)?\.? ?dev(?:iation)?": lambda rows, axis: np.nanstd(rows, axis, ddof=1),
+}
+_LABELS = [f"(?i){_SUM}", *(rf"(?i)^(?:\w+ )?(?:{words})\W*$" for words in _STATISTICS)]
+_ANY_LABEL = "|".join(f"(?:{label})" for label in _LABELS)
 
 
-def refuse_totals(table: Table, notation: Notation, target: str | None) -> None:
-    """Refuse to fit or score a file with a totals row."""
-    if (row := totals_row(table, notation, target)) is not None:
-        raise TableError(
-            f"{table.place(row)} looks like a totals row, as it sums up the other rows; remove it, or move it among "
-            "the others if it is data"
-        )
+def without_totals(table: Table, notation: Notation, target: str | None, whole_file: bool = True) -> Table:
+    """Refuse to fit or score a file with totals. Once `skip_rows` has been given, they are only a doubt."""
+    if notation.options.skip_rows is not None:
+        return with_doubt_of_totals(table, notation, target)
+    if (rows := _totals(table, notation, target)).size:
+        remedy = _skipping(table, rows) + ("" if whole_file else " (and any like them further on)")
+        raise TableError(f"{_finding(table, rows)}; {remedy}, or set `skip_rows` to [] if every row is data")
+    return table
 
 
-def totals_row(table: Table, notation: Notation, target: str | None = None) -> int | None:
-    """A file's last or first row, if it sums up the others."""
-    if table.lines is None or table.n_rows < 3:
-        return None
-    every = list(table.slots.values())
-    slots = sorted({*every[:_COLUMNS], *every[-_COLUMNS:], *([table.slots[target]] if target else [])})
-    for row, others in ((table.n_rows - 1, slice(-1)), (0, slice(1, None))):
-        at = int(row if table.rows is None else table.rows[row])
-        text = {slot: (table.texts[slot][at] or "").strip() for slot in slots if slot in table.texts}
-        labelled = any(
-            _LABEL.fullmatch(cell) and table.stacked_text([slot]).eq(cell).sum() == 1 for slot, cell in text.items()
-        )
-        # Totals are far from the next rows, so the first few clear most tables before all of it is parsed.
-        written = [slot for slot, cell in text.items() if is_number(cell)]
-        if not labelled and not _stands_out(table, notation, slots, written, row):
-            continue
-        numbers = _numbers(table, notation, slots, written)
-        if _sums_up(numbers[row], numbers[others], labelled):
-            return row
-    return None
+def with_doubt_of_totals(table: Table, notation: Notation, target: str | None = None) -> Table:
+    """The table, with a warning about any totals; unless an empty `skip_rows` says that every row is data."""
+    if notation.options.skip_rows == [] or not (rows := _totals(table, notation, target)).size:
+        return table
+    return table.warned(
+        Notice("totals_row", f"Read as data, but {_finding(table, rows)}; {_skipping(table, rows)}.", "doubt")
+    )
 
 
 def condensed(table: Table, y: Floats, numbers: Floats) -> Floats:
-    """A chunk's first row, a few sums of the rows between, and its last row. The first column is their line."""
-    assert table.lines is not None
-    starts = np.unique([0, *np.linspace(1, len(y) - 1, _SUMS + 1, dtype=int)]) if len(y) > 1 else np.array([0])
-    lines = [table.lines[row] for row in (starts if table.rows is None else table.rows[starts]).tolist()]
+    """A chunk's first row, a few sums of the rows between, and its last rows. The first column is their line."""
+    last = np.arange(len(y))[-_LAST_ROWS:]
+    starts = np.unique([0, *np.linspace(min(1, last[0]), last[0], _SUMS + 1, dtype=int), *last])
     values = np.nan_to_num(np.column_stack([y, numbers[:, : 2 * _COLUMNS - 1]]), copy=False)
-    return np.column_stack([lines, np.add.reduceat(values, starts)])
+    return np.column_stack([list(map(table.line, starts)), np.add.reduceat(values, starts)])
 
 
 def refuse_condensed_totals(rows: Floats) -> None:
     """For a file that is never in memory at once: a row that sums up the others also sums up their sums."""
     slots = {name: slot for slot, name in enumerate(default_names(rows.shape[1] - 1))}
     table = Table(rows[:, 1:], slots, lines=rows[:, 0].astype(int).tolist(), line_word="line")
-    refuse_totals(table, Notation(table, ReadOptions(), Hints()), None)
+    without_totals(table, Notation(table, ReadOptions(), Hints()), None)
 
 
-def _stands_out(table: Table, notation: Notation, slots: list[int], written: list[int], row: int) -> bool:
-    """Whether, in a long table, some cell of the row is larger than any of the thousand rows beside it."""
-    if table.n_rows <= 10_000:
-        return True
-    numbers = np.abs(_numbers(table.keep(np.abs(np.arange(table.n_rows) - row) <= 1000), notation, slots, written))
-    edge, others = (numbers[0], numbers[1:]) if row == 0 else (numbers[-1], numbers[:-1])
-    return bool((edge > np.nan_to_num(others).max(axis=0)).any())
+def _finding(table: Table, rows: Indices) -> str:
+    if len(rows) == 1:
+        return f"{table.place(rows[0])} looks like a totals row, as it sums up other rows"
+    return f"{table.place(rows[0])} and {len(rows) - 1:,} more look like totals, as they sum up other rows"
 
 
-def _numbers(table: Table, notation: Notation, slots: list[int], written: list[int]) -> Floats:
+def _skipping(table: Table, rows: Indices) -> str:
+    if len(rows) > _MOST_LISTED:
+        return "remove them, or list them in `skip_rows`"
+    return f"add {list(map(table.line, rows))} to `skip_rows`"
+
+
+def _totals(table: Table, notation: Notation, target: str | None) -> Indices:
+    """The rows that sum up others, ascending."""
+    if not table.is_sheet or table.n_rows < 3:
+        return np.empty(0, np.int64)
+    every = list(table.slots.values())
+    slots = sorted({*every[:_COLUMNS], *every[-_COLUMNS:], *([table.slots[target]] if target else [])})
+    if table.n_rows > 2 * _END_ROWS:
+        rows = np.r_[:_END_ROWS, table.n_rows - _END_ROWS : table.n_rows]
+        if not _Search(
+            replace(table, rows=rows if table.rows is None else table.rows[rows]), notation, slots
+        ).has_signs():
+            return np.empty(0, np.int64)
+    return np.flatnonzero(_Search(table, notation, slots).totals())
+
+
+class _Search:
+    """Some columns of a table, as numbers and labels."""
+
+    def __init__(self, table: Table, notation: Notation, slots: list[int]) -> None:
+        self._numbers, self._n_rows = _numbers(table, notation, slots), table.n_rows
+        self._labels = _labels(table, [slot for slot in slots if slot in table.texts])
+        self._nameless = ~filled(table, slots[0])  # as subtotals often are
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def totals(self) -> Mask:
+        """The rows that a label marks and their numbers bear out, and those that are sums beyond chance."""
+        found = np.zeros(self._n_rows, np.bool_)
+        for rows, verified in self._labelled():
+            found[rows] |= 2 * verified.sum() > len(rows)
+        plain = np.flatnonzero(~found)
+        found[plain[list(_subtotals(self._numbers[plain], self._nameless[plain]))]] = True
+        plain = np.flatnonzero(~found)
+        for rows, last in ((plain, _LAST_ROWS), (plain[::-1], 1)):
+            found[rows[-last:]] |= _sum_up(self._numbers[rows], np.arange(len(rows)) >= 8)[-last:]
+        return found
+
+    def has_signs(self) -> bool:
+        """For the two ends of a table: whether they have totals, a label, or a row that may sum up the middle."""
+        sizes = np.nan_to_num(np.abs(self._numbers))
+        edges = np.maximum(sizes[0], sizes[-_LAST_ROWS:].max(axis=0))
+        return bool((edges / 2 > sizes[1:-_LAST_ROWS].max(axis=0)).any() or self._labels.any() or self.totals().any())
+
+    def _labelled(self) -> Iterator[tuple[Indices, Mask]]:
+        """The rows with each kind of label, and which of them hold what it says."""
+        marked = self._labels.any(axis=0)
+        if (rows := np.flatnonzero(self._labels[0])).size:
+            yield rows, _are_sums(self._numbers, marked, rows)
+        for has_label, statistic in zip(self._labels[1:], _STATISTICS.values(), strict=True):
+            if 0 < len(rows := np.flatnonzero(has_label)) <= _MOST_LISTED:
+                yield rows, np.array([_is_statistic(self._numbers, marked, row, statistic) for row in rows.tolist()])
+
+
+def _numbers(table: Table, notation: Notation, slots: list[int]) -> Floats:
     numbers = np.array(table.block(slots), order="F")
-    for readings in notation.readings(table, written):
-        for index, slot in enumerate(readings.slots):
-            values = readings.under(notation.mark_for(readings, index))[index]
+    some = np.linspace(0, table.n_rows - 1, 5, dtype=int)
+    samples = {
+        slot: table.texts[slot].gather(some if table.rows is None else table.rows[some])
+        for slot in slots
+        if slot in table.texts
+    }
+    written = [
+        slot
+        for slot, cells in samples.items()
+        if any(is_number(cell) or number_and_unit(cell.strip()) for cell in cells if cell)
+    ]
+    for slot in written:
+        bare = Table(numbers[:, :1], texts={0: table.stacked_text([slot]).str.replace(f"{CURRENCY}|%", "")})
+        for readings in Notation(table, notation.options, notation.hints).readings(bare, [0]):
+            values = readings.under(notation.mark_for(readings, 0))[0]
             np.copyto(numbers[:, slots.index(slot)], values, where=~np.isnan(values))
     return numbers
 
 
-def _sums_up(row: Floats, others: Floats, labelled: bool) -> bool:
-    """With a label, one sum or mean is proof. Without, most columns must be sums that chance does not explain."""
-    there = ~np.isnan(others)
-    others = np.where(there, others, 0)
-    with np.errstate(invalid="ignore", over="ignore"):
-        sums = others.sum(axis=0)
-        # A spreadsheet saves numbers as shown, so each may have been rounded.
-        is_sum = np.abs(row - sums) <= 2e-3 * np.abs(sums)
-        if labelled:
-            return bool((is_sum | (np.abs(row * there.sum(axis=0) - sums) <= 1e-2 * np.abs(sums))).any())
-    telling = ~np.isnan(row) & (np.abs(sums) > np.abs(others).max(axis=0)) & (np.count_nonzero(others, axis=0) >= 3)
-    n_sums = int((is_sum & telling).sum())
-    return 2 * n_sums > int(telling.sum()) and (n_sums >= 2 or len(others) >= 8)
+def _labels(table: Table, slots: list[int]) -> Mask:
+    """For each of `_LABELS`, the rows that have it."""
+    labels = np.zeros((len(_LABELS), table.n_rows), np.bool_)
+    cells = table.stacked_text(slots) if slots else pl.Series(dtype=pl.String)
+    if (found := ((cells.str.len_bytes() < 60) & cells.str.contains(_ANY_LABEL)).arg_true().to_numpy()).size:
+        for rows, label in zip(labels, _LABELS, strict=True):
+            rows[found[cells.gather(found).str.contains(label).to_numpy()] % table.n_rows] = True
+    return labels
+
+
+def _are_sums(numbers: Floats, marked: Mask, rows: Indices) -> Mask:
+    """Whether each row sums the unmarked ones next to it, above or below, or all those above, or all."""
+    values = np.nan_to_num(numbers) * ~marked[:, None]
+    sums, counts = (np.pad(part.cumsum(axis=0), ((1, 0), (0, 0))) for part in (values, values != 0))
+    edges, own, verified = np.r_[0, rows, len(numbers)], numbers[rows], np.zeros(len(rows), np.bool_)
+    for start, stop in ((edges[:-2], rows), (rows, edges[2:]), (0, rows), (0, -1)):
+        total, terms = sums[stop] - sums[start], counts[stop] - counts[start]
+        equal = (np.abs(own - total) <= _ROUNDING * np.abs(total)) & (terms >= 2)
+        # Other columns may hold rates. But then the one sum must be too large to be a coincidence of small counts.
+        most = 2 * equal.sum(axis=1) >= np.count_nonzero(np.nan_to_num(own), axis=1).clip(1)
+        verified |= most | (equal & (terms >= 3) & ((np.abs(own) >= 10) | (own % 1 != 0))).any(axis=1)
+    return verified
+
+
+def _is_statistic(numbers: Floats, marked: Mask, row: int, statistic: Callable[..., Any]) -> bool:
+    """Whether all of a row's numbers are this statistic of the unmarked rows: of all, or of the run just above it."""
+    plain, there = np.flatnonzero(~marked), ~np.isnan(numbers[row])
+    above = plain[plain < row]
+    for rows in (plain, np.split(above, np.flatnonzero(np.diff(above) > 1) + 1)[-1]):
+        if len(rows) >= 3 and there.any():
+            values = numbers[np.ix_(rows, there)]
+            spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+            margin = spread * (0.01 if np.count_nonzero(spread) > 1 else 0.001)
+            enough = (np.count_nonzero(~np.isnan(values), axis=0) > 1).all() and spread.any()
+            if enough and (np.abs(numbers[row, there] - statistic(values, axis=0)) <= margin).all():
+                return True
+    return False
+
+
+def _subtotals(numbers: Floats, nameless: Mask) -> Iterator[int]:
+    """Each row that sums those since the last such row."""
+    start, size = 0, 2 * _END_ROWS
+    while start < len(numbers):
+        window = slice(start, start + size)
+        if (found := np.flatnonzero(_sum_up(numbers[window], nameless[window], 2 if start else 3))).size:
+            yield start + int(found[0])
+            start, size = start + int(found[0]) + 1, 4 * int(found[0])
+        elif window.stop >= len(numbers):
+            return
+        else:
+            size *= 8
+
+
+def _sum_up(numbers: Floats, likely: Mask, least_terms: int = 3) -> Mask:
+    """The rows in which most columns hold the sum of all above. Two must be beyond chance, or one in a `likely` row."""
+    above, rows = np.nan_to_num(numbers[:-1]), numbers[1:]
+    sums = above.cumsum(axis=0)
+    found, sizes, errors = np.zeros(len(numbers), np.bool_), np.abs(sums), np.abs(rows - sums)
+    if ((errors <= _ROUNDING * sizes) & (sizes > 0))[least_terms - 1 :].any():
+        largest, terms = np.maximum.accumulate(np.abs(above)), (above != 0).cumsum(axis=0)
+        # In a series that doubles, each term is nearly the sum of all before it; but only twice the largest.
+        equal = (errors <= np.where(sizes >= 3 * largest, _ROUNDING, 1e-9) * sizes) & (terms > 0)
+        telling = (equal & (sizes > largest) & (terms >= least_terms)).sum(axis=1)
+        found[1:] = (2 * equal.sum(axis=1) > (~np.isnan(rows) & (terms > 0)).sum(axis=1)) & (telling >= 2 - likely[1:])
+    return found

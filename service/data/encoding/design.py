@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +17,7 @@ from service.data.spelling import TRUTH
 from service.data.table import submatrix, writable
 from service.limits import BYTES_PER_LABEL, Allowance
 from service.options import Kind
-from solver.arrays import Floats, Indices
+from solver.arrays import Floats, Indices, Mask
 from solver.results import Notice
 
 NO_FEATURE = -1  # a known level without an indicator in this design
@@ -23,6 +25,7 @@ UNSEEN = -2
 
 # Indicators are stored sparsely once a dense matrix would be large and at least this many times the table.
 SPARSE_GROWTH = 8
+_FAR = 0.5  # of the training range's width: a value this far beyond either end is out of range
 _SMALL_CELLS = 1_000_000
 
 
@@ -71,6 +74,7 @@ class Design:
     offset: Floats | None = None
     unseen: Sequence[Unseen] = ()
     warnings: Sequence[Notice] = ()
+    out_of_range: Mask | None = None  # None if the model stores no ranges
 
     @property
     def n_rows(self) -> int:
@@ -101,7 +105,7 @@ class Plan:
         self.kinds: dict[str, Kind] = {}  # the columns that are needed
         self.numbers: dict[str, int] = {}  # number and date columns, with their positions
         self.indicators: dict[str, Indicators] = {}
-        means, feature = [], 0
+        figures, feature = [], 0
         for column in inputs.columns:
             if column["kind"] == "category":
                 count = len(column["levels"]) - first_indicator(column)
@@ -111,9 +115,27 @@ class Plan:
                 if position_of[feature] != NO_FEATURE:
                     self.kinds[column["name"]] = column["kind"]
                     self.numbers[column["name"]] = position_of[feature]
-                    means.append(column["mean"])
+                    figures.append((column["mean"], column.get("min", -inf), column.get("max", inf)))
                 feature += 1
-        self.means = np.array(means, dtype=np.float64)  # in the order of `numbers`
+        self.means, low, high = np.array(figures, dtype=np.float64).reshape(-1, 3).T  # in the order of `numbers`
+        self.ranges = low, high
+        with np.errstate(over="ignore"):
+            self.limits = low - _FAR * (high - low), high + _FAR * (high - low)
+        self.has_ranges = all("min" in column for column in inputs.columns if "mean" in column)
+
+    def beyond_limits(self, cells: Cells) -> dict[str, Indices]:
+        """For each planned number column that has any, the rows in which it is out of range."""
+        numbers, (low, high) = cells.numbers, self.limits
+        if not isinstance(numbers, np.ndarray):
+            entries = numbers.tocoo()
+            far = (entries.data < low[entries.col]) | (entries.data > high[entries.col])
+            by_column = sparse.csc_array((far[far], (entries.row[far], entries.col[far])), numbers.shape)
+            spans = zip(cells.names, pairwise(by_column.indptr), strict=True)
+            return {name: by_column.indices[start:stop] for name, (start, stop) in spans if start < stop}
+        far = (numbers < low) | (numbers > high)
+        return {
+            cells.names[at]: np.flatnonzero(far[:, at]) for at in (np.flatnonzero(far.any(axis=0)) if far.any() else ())
+        }
 
     def _add_category(self, column: CategoryColumn, positions: Indices) -> None:
         if positions.max() == NO_FEATURE:

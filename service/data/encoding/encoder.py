@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from service.data.columns.cells import interpret
+from service.data.columns import dates
+from service.data.columns.cells import Cells, interpret
 from service.data.columns.notation import Notation
 from service.data.columns.targets import (
     Targets,
@@ -18,20 +20,23 @@ from service.data.columns.targets import (
     with_events,
     with_exposure,
 )
-from service.data.columns.totals import refuse_totals, totals_row
+from service.data.columns.totals import with_doubt_of_totals, without_totals
 from service.data.encoding.design import Design, Plan, Unseen
 from service.data.encoding.inputs import MISSING_LEVEL, Inputs
 from service.data.encoding.learning import imputed
 from service.data.encoding.shortcut import Shortcut
 from service.data.formats.reading import Data, read
+from service.data.spelling import MISSING
 from service.data.table import Hints, Names, Table, folded
-from service.errors import TableError, listed, quoted
+from service.errors import TableError, counted, listed, quoted
 from service.limits import Allowance
 from service.options import Kind, ReadOptions, ScoreOptions
+from solver.arrays import Indices
 from solver.results import Notice
 
 _NOTATION_OPTIONS = tuple(ReadOptions.model_fields.keys() - {"columns"})
-_UNSEEN_COLUMNS = 5  # that a warning names
+_NAMED_COLUMNS = 5  # in a warning
+_LIKE_MISSING = frozenset(["", *MISSING])
 
 
 class Encoder:
@@ -48,14 +53,28 @@ class Encoder:
         }
         self._needed = [*self._plan.kinds, *self._added]
         self._shortcut = Shortcut(self._plan, inputs, self._without_target)
+        like_missing = {name: _LIKE_MISSING & own.position_of.keys() for name, own in self._plan.indicators.items()}
         self._hints = Hints(
+            wanted=frozenset(
+                map(folded, [*self._needed, *filter(None, [inputs.target, inputs.weight_column, inputs.event_column])])
+            ),
             names=frozenset(map(folded, self._columns)),
             text=frozenset(map(folded, self._plan.indicators)),
             headerless=not inputs.named,
             decimal=inputs.decimal,
             date_order=inputs.date_order,
             na_values=inputs.na_values,
+            na_default=inputs.na_default is not False,
             first_index=inputs.first_index,
+            encoding=inputs.encoding,
+            trained=True,
+            units={folded(name): unit for name, unit in (inputs.units or {}).items()},
+            levels_like_missing={folded(name): levels for name, levels in like_missing.items() if levels},
+            last_years={
+                folded(column["name"]): dates.last_year(column["min"], column.get("max"))
+                for column in inputs.columns
+                if column["kind"] == "date" and "min" in column
+            },
         )
 
     def encode(self, data: Data, options: ReadOptions, allowance: Allowance) -> Design:
@@ -65,22 +84,18 @@ class Encoder:
             if design is not None:
                 allowance.check_shape(len(data), self._plan.width, what="X")
                 return design
-        table = self._matched(read(data, options, self._hints, allowance))
+        table = self._matched(read(data, options, replace(self._hints, keeps_empty_rows=True), allowance))
         notation = Notation(table, options, self._hints)
-        if (row := totals_row(table, notation)) is not None:
-            table = table.warned(Notice("totals_row", f"The totals in {table.place(row)} were predicted like data."))
-        return self._design(table, notation, allowance)
+        return self._design(with_doubt_of_totals(table, notation), notation, allowance)
 
     def labelled(
-        self, data: Data, options: ScoreOptions, kind: Kind | None, allowance: Allowance
+        self, data: Data, options: ScoreOptions, kind: Kind | None, classes: Sequence[object], allowance: Allowance
     ) -> tuple[Design, Targets]:
         """The rows that have a target and a positive weight. Without `target` or `y`, the model's target is used."""
         target, y = options.target, options.y
         if target is not None and y is not None:
             raise TableError("y cannot be combined with target")
-        hints = self._hints if target is None else replace(self._hints, names=self._hints.names | {folded(target)})
-        if kind == "category" and (name := target or self._inputs.target):
-            hints = replace(hints, text=hints.text | {folded(name)})
+        hints = self._target_hints(target, kind, classes)
         table = read(data, options, hints, allowance)
         if target is None and y is None and table.labels is None:
             target = self._inputs.target
@@ -90,13 +105,27 @@ class Encoder:
         weight_column = self._inputs.weight_column and table.names.find(self._inputs.weight_column)
         if weight_column and options.weights is not None:
             raise TableError("weights cannot be combined with the model's weight_column, which the data has")
-        refuse_totals(table, notation, target)
+        table = without_totals(table, notation, target)
         found = targets(table, notation, y if target is None else target, weight_column or options.weights, kind)
         event_column = self._inputs.event_column and table.require(self._inputs.event_column, "event_column")
         found = with_exposure(with_events(found, event_column, notation), self._inputs.exposure_column, notation)
         omitted = omitted_rows(target, len(found.y), found.omitted)
         design = self._design(found.table, notation, allowance)
         return replace(design, warnings=[*design.warnings, *omitted]), found
+
+    def _target_hints(self, target: str | None, kind: Kind | None, classes: Sequence[object]) -> Hints:
+        """With what is known of the column that holds the target, whatever it was called in training."""
+        hints, own = self._hints, folded(self._inputs.target or "y")
+        name = own if target is None else folded(target)
+        like_missing = {name: levels} if (levels := _LIKE_MISSING.intersection(classes)) else {}
+        return replace(
+            hints,
+            names=hints.names if target is None else hints.names | {name},
+            wanted=hints.wanted | {name},
+            text=hints.text | {name} if kind == "category" else hints.text,
+            units={name: hints.units[own], **hints.units} if own in hints.units else hints.units,
+            levels_like_missing={**hints.levels_like_missing, **like_missing},
+        )
 
     def _design(self, table: Table, notation: Notation, allowance: Allowance) -> Design:
         """Encode a table that has the needed columns under the model's names."""
@@ -111,8 +140,29 @@ class Encoder:
                 offset = np.log(exposure) + (0 if offset is None else offset)
         cells = interpret(table, self._plan.kinds, notation)
         missing = {name: len(rows) for name, rows in cells.missing().items() if name not in cells.categories}
+        beyond, out_of_range = self._plan.beyond_limits(cells), np.zeros(table.n_rows, np.bool_)
+        for rows in beyond.values():
+            out_of_range[rows] = True
+        warnings = [*table.warnings, *imputed(missing), *self._out_of_range(table, cells, beyond)]
         matrix, unseen = self._plan.matrix(cells, allowance)
-        return Design(matrix, offset, unseen, [*table.warnings, *imputed(missing), *_unseen_levels(unseen)])
+        warnings += _unseen_levels(unseen)
+        return Design(matrix, offset, unseen, warnings, out_of_range if self._plan.has_ranges else None)
+
+    def _out_of_range(self, table: Table, cells: Cells, beyond: dict[str, Indices]) -> list[Notice]:
+        """The warning about the rows in `beyond`, with the first of each column's as an example."""
+        parts = []
+        for name, rows in islice(beyond.items(), _NAMED_COLUMNS):
+            column, written = (
+                cells.names.index(name),
+                dates.as_text if self._plan.kinds[name] == "date" else "{:.6g}".format,
+            )
+            value, low, high = map(
+                written, (cells.numbers[rows[0], column], *(ends[column] for ends in self._plan.ranges))
+            )
+            example = f"as {value} at {table.place(rows[0])}, against {low} to {high}"
+            parts.append(f"{quoted(name)} in {counted(len(rows), 'row')}, such {example}")
+        lead = "These values lie far outside the training range; check their units, and do not trust their predictions"
+        return _about("out_of_range", lead, parts, len(beyond))
 
     def _matched(self, table: Table, target: str | None = None) -> Table:
         """The table with the needed columns under the model's names."""
@@ -126,7 +176,7 @@ class Encoder:
             role = f"; it is the model's {self._added[absent[0]]}" if absent[0] in self._added else ""
             raise TableError(
                 f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}{role}, but the data has "
-                f"only {listed(list(table.slots))}"
+                f"only {listed(list(table.slots))}{table.or_encoding}"
             )
         renamed = {name: table.slots[spelling] for name, spelling in found.items() if spelling is not None}
         if len(set(renamed.values())) < len(renamed):
@@ -157,9 +207,13 @@ def _unseen_levels(unseen: Sequence[Unseen]) -> list[Notice]:
     parts = [
         f"{listed([MISSING_LEVEL if level is None else level for level in column.levels])} in {quoted(column.name)} "
         f"({len(column.rows):,} of the rows)"
-        for column in unseen[:_UNSEEN_COLUMNS]
+        for column in unseen[:_NAMED_COLUMNS]
     ]
-    if len(unseen) > _UNSEEN_COLUMNS:
-        parts.append(f"and others in {len(unseen) - _UNSEEN_COLUMNS} more columns")
-    lead = "Levels not seen in training count as their column's training average"
-    return [Notice("unseen_level", f"{lead}: {'; '.join(parts)}.")] if unseen else []
+    lead = "Levels not seen in training count as their column's training average; check their spelling, or fit again"
+    return _about("unseen_level", lead, parts, len(unseen))
+
+
+def _about(code: str, lead: str, parts: list[str], n_columns: int) -> list[Notice]:
+    """A doubt with a part for each of the first few columns."""
+    more = [f"and others in {n_columns - len(parts):,} more columns"] * (n_columns > len(parts))
+    return [Notice(code, f"{lead}: {'; '.join(parts + more)}.", "doubt")] if parts else []

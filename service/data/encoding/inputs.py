@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypedDict
+from typing import Annotated, Literal, NotRequired, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator, with_config
 
@@ -16,11 +16,13 @@ _STRICT = ConfigDict(extra="forbid", strict=True)
 # Columns are plain dictionaries, because a model may have a million of them.
 @with_config(_STRICT)
 class NumberColumn(TypedDict):
-    """One feature. A date is days since 1970, and a missing cell is the training mean."""
+    """One feature. A date is days since 1970, and a missing cell is the training mean. Older models have no range."""
 
     name: str
     kind: Literal["number", "date"]
     mean: FiniteFloat
+    min: NotRequired[FiniteFloat]
+    max: NotRequired[FiniteFloat]
 
 
 @with_config(_STRICT)
@@ -68,7 +70,7 @@ class Inputs(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     columns: list[Annotated[Column, Field(discriminator="kind")]] = Field(
-        description="Each raw column, in order, with its kind, levels and training means."
+        description="Each raw column, in order, with its kind, levels, training means and range."
     )
     target: str | None = Field(default=None, description="The column that was predicted, if it was one.")
     offset_column: str | None = Field(default=None, description="The column added to the linear predictor.")
@@ -77,6 +79,11 @@ class Inputs(BaseModel):
     weight_column: str | None = Field(default=None, description="The column of row weights.")
     named: StrictBool = Field(default=True, description="Whether the training columns came with names.")
     na_values: list[FiniteFloat | str] = Field(default=[], description="Further values that mean missing.")
+    na_default: StrictBool | None = Field(default=None, description="False if `NA` and the like are not missing.")
+    units: dict[str, str] | None = Field(
+        default=None, description="By column, what its numbers were written in: a currency, `%` or `time`."
+    )
+    encoding: str | None = Field(default=None, description="The training file's encoding, unless it was Unicode.")
     decimal: DecimalMark | None = Field(default=None, description="The training file's decimal mark.")
     date_order: DateOrder | None = Field(default=None, description="The order of the training file's dates.")
     first_index: FirstIndex | None = Field(default=None, description="Where the libsvm file's indices began.")

@@ -1,16 +1,17 @@
 """Learning the encoding of the training rows, and finding the features that an option names."""
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import Literal
 
 import numpy as np
 
-from service.data.columns.categories import sorted_levels
+from service.data.columns.categories import similar, sorted_levels
 from service.data.columns.rows import Interpreter
 from service.data.columns.summary import Levels, Summary
 from service.data.columns.survey import Findings, about_columns
 from service.data.encoding.inputs import CategoryColumn, Column, Inputs, features_of, repeated
 from service.data.table import Names, suggestion
-from service.errors import TableError, listed, quoted
+from service.errors import TableError, counted, listed, quoted
 from service.options import PER_FEATURE, FitOptions
 from solver.arrays import Floats
 from solver.results import Notice
@@ -29,6 +30,9 @@ def learn_inputs(interpreter: Interpreter, found: Findings) -> tuple[Inputs, lis
         weight_column=roles.get("weight_column"),
         named=header.named,
         na_values=interpreter.options.na_values or [],
+        na_default=False if interpreter.options.na_default is False else None,
+        units=dict(sorted(found.schema.units.items())) or None,
+        encoding=header.encoding,
         decimal=found.schema.decimal,
         date_order=found.schema.date_order,
         first_index=header.first_index,
@@ -44,9 +48,8 @@ def learn_inputs(interpreter: Interpreter, found: Findings) -> tuple[Inputs, lis
 
 def imputed(missing: Mapping[str, int]) -> list[Notice]:
     """The warning about missing numbers and dates, which are counted by column."""
-    return about_columns(
-        "imputed", "Missing values were replaced by the training mean, in these columns (cells)", missing
-    )
+    lead = "Missing values were replaced by the training mean; fill them in where that would mislead (cells)"
+    return about_columns("imputed", lead, missing)
 
 
 def per_feature(inputs: Inputs, options: FitOptions) -> dict[str, Floats]:
@@ -59,9 +62,11 @@ def _encoded(summary: Summary, unused: Collection[str]) -> Iterator[Column]:
     means = np.divide(summary.sums, summary.weights, out=np.zeros_like(summary.sums), where=summary.weights > 0)
     if not (finite := np.isfinite(means)).all():
         raise TableError(f"column {quoted(summary.names[finite.argmin()])} holds numbers too large to add; rescale it")
-    for name, mean in zip(summary.names, means.tolist(), strict=True):
+    ranges = summary.extremes.low.tolist(), summary.extremes.high.tolist()
+    for name, mean, low, high in zip(summary.names, means.tolist(), *ranges, strict=True):
         if name not in unused:
-            yield {"name": name, "kind": "date" if name in summary.dates else "number", "mean": mean}
+            kind: Literal["date", "number"] = "date" if name in summary.dates else "number"
+            yield {"name": name, "kind": kind, "mean": mean, "min": low, "max": high}
     yield from (_category(name, levels) for name, levels in summary.levels.items() if name not in unused)
 
 
@@ -73,14 +78,20 @@ def _category(name: str, found: Levels) -> CategoryColumn:
 def _notices(inputs: Inputs, missing: Mapping[str, int]) -> Iterator[Notice]:
     categories = {column["name"]: column["levels"] for column in inputs.columns if column["kind"] == "category"}
     dates = [column["name"] for column in inputs.columns if column["kind"] == "date"]
-    lead = "These columns became indicators, one per level or one for two levels (levels)"
+    lead = "These columns became indicators, one per level or one for two; name any quantity in `numeric` (levels)"
     yield from about_columns("categorical", lead, {name: len(levels) for name, levels in categories.items()})
-    yield from about_columns("dates", "These columns were read as dates, in days since 1970", dates)
+    lead = "These columns were read as dates, in days since 1970; for an effect of each date, name it in `categorical`"
+    yield from about_columns("dates", lead, dates)
+    lead = "These columns were read as numbers, per cent as a share and times in days; name labels in `categorical`"
+    yield from about_columns("units", lead, list(inputs.units or ()))
     yield from imputed({name: count for name, count in missing.items() if name not in categories})
-    lead = "Missing values became a level of their own, in these columns (cells)"
+    lead = "Missing values became a level of their own; set missing=drop to leave their rows out (cells)"
     yield from about_columns("missing_level", lead, {name: missing[name] for name in categories if name in missing})
-    alike = [name for name, levels in categories.items() if len({at and at.casefold() for at in levels}) < len(levels)]
-    yield from about_columns("similar_levels", "Levels that differ only in letter case were kept apart, in", alike)
+    alike = [f"{listed(found)} in {quoted(name)}" for name, levels in categories.items() if (found := similar(levels))]
+    if alike:
+        message = f"Levels that differ only in letter case or punctuation were kept apart: {'; '.join(alike[:3])}"
+        more = f"; and others in {counted(len(alike) - 3, 'column')}" if len(alike) > 3 else ""
+        yield Notice("similar_levels", f"{message}{more}. If they are one level, spell it one way.", "doubt")
 
 
 def _spread(inputs: Inputs, option: str, values: Mapping[str, float]) -> Floats:

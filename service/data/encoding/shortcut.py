@@ -1,11 +1,11 @@
 """Encoding a few JSON rows that need no interpretation, in microseconds.
 
-It takes only numbers, nulls, known levels and ISO dates, under exact names. For anything else it gives None, and the
-general path reads the rows, or says what is wrong with them.
+It takes only numbers in range, nulls, known levels and ISO dates, under exact names. For anything else it gives
+None, and the general path reads the rows, or says what is wrong.
 """
 
 from collections.abc import Mapping, Sequence
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -31,20 +31,30 @@ class Shortcut:
         """`unnamed` are the columns of rows that come without names."""
         added, missing = (
             list(filter(None, [inputs.offset_column, inputs.exposure_column])),
-            Missing.of(inputs.na_values),
+            Missing.of(inputs.na_values, inputs.na_default is not False),
         )
         self._plan, self._width, self._has_exposure = plan, plan.width + len(added), inputs.exposure_column is not None
         places = plan.numbers | {name: at for at, name in enumerate(added, plan.width)}
-        self._numbers = [(name, at, plan.kinds.get(name) == "date") for name, at in places.items()]
+        limits: dict[str, tuple[float, float]] = dict(
+            zip(plan.numbers, zip(*(ends.tolist() for ends in plan.limits), strict=True), strict=True)
+        )
+        self._numbers: list[tuple[str, int, bool, float, float]] = [
+            (name, at, plan.kinds.get(name) == "date", *limits.get(name, (-inf, inf))) for name, at in places.items()
+        ]
         self._means = dict(zip(plan.numbers, plan.means.tolist(), strict=True))
         self._by_name = {name: name for name in (*places, *plan.indicators)}
         self._most_rows = min(_MOST_CELLS // max(len(self._by_name), 1), _MOST_FEATURES // max(self._width, 1))
         self._by_position = {name: slot for slot, name in enumerate(unnamed)}
         self._missing_numbers, self._missing_text = frozenset(missing.numbers), frozenset(missing.text)
+        self._usually_missing, self._has_missing_dates = frozenset(missing.usual), bool(missing.days)
 
     def design(self, rows: list[Any], columns: Sequence[str] | None) -> Design | None:
         """None unless the rows are few, and every cell is plain."""
-        if not 0 < len(rows) <= self._most_rows or (keys := self._keys(rows, columns)) is None:
+        if (
+            self._has_missing_dates
+            or not 0 < len(rows) <= self._most_rows
+            or (keys := self._keys(rows, columns)) is None
+        ):
             return None
         gaps: dict[str, int] = {}
         try:
@@ -52,13 +62,16 @@ class Shortcut:
         except _UNEXPECTED:
             return None
         warnings = imputed({name: gaps[name] for name in self._means if name in gaps}) if gaps else []
+        out_of_range = np.zeros(len(rows), np.bool_) if self._plan.has_ranges else None
         if self._width == self._plan.width:
-            return Design(matrix, None, (), warnings)
+            return Design(matrix, None, (), warnings, out_of_range)
         if self._has_exposure:
             if not (matrix[:, -1] > 0).all():
                 return None
             matrix[:, -1] = np.log(matrix[:, -1])
-        return Design(matrix[:, : self._plan.width], matrix[:, self._plan.width :].sum(axis=1), (), warnings)
+        return Design(
+            matrix[:, : self._plan.width], matrix[:, self._plan.width :].sum(axis=1), (), warnings, out_of_range
+        )
 
     def _keys(self, rows: list[Any], columns: Sequence[str] | None) -> Mapping[str, Any] | None:
         """Where each column is in a row; None unless the rows are all alike."""
@@ -71,19 +84,21 @@ class Shortcut:
     def _features(self, row: Any, keys: Mapping[str, Any], gaps: dict[str, int]) -> list[float]:
         """Missing numbers are counted in `gaps`."""
         features = [0.0] * self._width
-        for name, at, is_date in self._numbers:
+        for name, at, is_date, low, high in self._numbers:
             cell = row[keys[name]]
             if cell is None:
                 features[at], gaps[name] = self._means[name], gaps.get(name, 0) + 1
                 continue
             value = iso_days(cell) if is_date and cell not in self._missing_text else cell
-            if value is None or not isfinite(value) or value in self._missing_numbers:
+            if value is None or not isfinite(value) or not low <= value <= high or value in self._missing_numbers:
                 raise LookupError
             features[at] = value
         for name, indicators in self._plan.indicators.items():
             cell = row[keys[name]]
             level = cell if cell is None else tidy(str(cell)) if type(cell) in (str, bool) else label(cell)
-            if (at := indicators.position(None if level in self._missing_text else level)) == UNSEEN:
+            if level in self._missing_text or (level in self._usually_missing and level not in indicators.position_of):
+                level = None
+            if (at := indicators.position(level)) == UNSEEN:
                 raise LookupError
             if at != NO_FEATURE:
                 features[at] = 1.0

@@ -1,7 +1,7 @@
 """Reading a DataFrame, whether a caller made it or a file's reader did."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,43 +10,54 @@ import polars as pl
 
 from service.data.formats.naming import with_names
 from service.data.table import Hints, Table
-from service.errors import TableError, listed, quoted
+from service.errors import TableError, listed
 from service.limits import Allowance
 
 _DAY_IN_MICROSECONDS = 86_400e6
 # The columns of pandas that Polars has no plain type for. They are read from their text, as they would be from a file.
 _READ_AS_TEXT = ("mixed", "mixed-integer", "categorical", "period", "interval")
+_LONG = 1e19  # a whole number of 20 digits is a code
 
 
-def read(frame: pl.DataFrame, hints: Hints, allowance: Allowance, declared: Sequence[pl.DataType] = ()) -> Table:
-    """A frame of any types as a table. Dates become days since 1970, and booleans text.
-
-    `declared` are the types of the file, if some of its columns were left unread.
-    """
-    names, types = frame.columns, declared or frame.dtypes
+def read(frame: pl.DataFrame, hints: Hints, allowance: Allowance, index: Collection[str] = ()) -> Table:
+    """A frame of any types as a table. Dates and times become days, and booleans text."""
+    if extensions := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.BaseExtension)]:
+        frame = frame.with_columns(frame[name].ext.storage() for name in extensions)
+    names = frame.columns
     allowance.check_shape(*frame.shape)
     allowance.check_bytes(_text_bytes(frame))
     labels = hints.text_slots(names)
-    texts, dates, faults, casts = set(), set(), {}, []
-    for slot, dtype in enumerate(types):
+    texts, dates, times, categories, faults, casts = set(), set(), set(), set(), {}, []
+    for slot, dtype in enumerate(frame.dtypes):
         column = pl.nth(slot) if dtype != pl.Float64 else None
         if column is None:
             continue
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            faults[slot] = f"has the type {quoted(dtype)}, which cannot be a feature; name it in `exclude`"
+            held = "lists or records" if dtype.is_nested() else "bytes or objects"
+            faults[slot] = f"holds {held}, which cannot be a feature; name it in `exclude`"
             casts.append(pl.lit(None, pl.Float64).alias(names[slot]))
         elif dtype in (pl.Date, pl.Datetime) and slot not in labels:
             dates.add(slot)
             casts.append(column.dt.epoch("us") / _DAY_IN_MICROSECONDS)
-        elif dtype == pl.Duration:
-            casts.append(column.dt.total_microseconds() / _DAY_IN_MICROSECONDS)
-        elif dtype == pl.Null or dtype.is_float() or (dtype.is_numeric() and slot not in labels):
+        elif dtype == pl.Duration or (dtype == pl.Time and slot not in labels):
+            times.add(slot)
+            span = column if dtype == pl.Duration else column.cast(pl.Duration("us"))
+            casts.append(span.dt.total_microseconds() / _DAY_IN_MICROSECONDS)
+        elif dtype == pl.Null or dtype.is_float() or (slot not in labels and _are_quantities(frame, slot, dtype)):
             casts.append(column.cast(pl.Float64))
         else:
             texts.add(slot)
+            categories.update([slot] * isinstance(dtype, pl.Categorical | pl.Enum))
             casts.append(column.cast(pl.String))
-    table = table_of(frame.with_columns(casts) if casts else frame, texts)
-    return with_names(replace(table, dates=frozenset(dates), faults=faults), names)
+    table = replace(table_of(frame.with_columns(casts) if casts else frame, texts), typed=True, faults=faults)
+    table = replace(table, dates=frozenset(dates), times=frozenset(times), categories=frozenset(categories))
+    return with_names(table, names, hints, index)
+
+
+def _are_quantities(frame: pl.DataFrame, slot: int, dtype: pl.DataType) -> bool:
+    if dtype in (pl.UInt64, pl.Int128, pl.UInt128) or (isinstance(dtype, pl.Decimal) and not dtype.scale):
+        return not (frame.to_series(slot).cast(pl.Float64) >= _LONG).any()
+    return dtype.is_numeric()
 
 
 def _text_bytes(frame: pl.DataFrame) -> int:
@@ -94,5 +105,12 @@ def _of_one_type(frame: Any) -> pl.DataFrame:
     dtype = frame.dtypes.iloc[0]
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
         return pl.from_numpy(frame.to_numpy(), list(frame.columns), orient="row")
-    infer = sys.modules["pandas"].api.types.infer_dtype
-    return pl.from_pandas(frame.astype({name: "string" for name in frame if infer(frame[name]) in _READ_AS_TEXT}))
+    pandas = sys.modules["pandas"]
+    if isinstance(dtype, pandas.DatetimeTZDtype):  # Polars knows no zone like +05:30
+        return pl.from_pandas(frame.apply(lambda column: column.dt.tz_convert(None)))
+    kinds = {name: pandas.api.types.infer_dtype(frame[name]) for name in frame}
+    as_text = [name for name, kind in kinds.items() if kind in _READ_AS_TEXT or (kind == "integer" and dtype == "O")]
+    part = pl.from_pandas(frame.astype(dict.fromkeys(as_text, "string")))
+    if isinstance(dtype, pandas.CategoricalDtype) and dtype.categories.dtype.kind in "iuf":
+        part = part.select(pl.all().str.strip_suffix(".0"))
+    return part.cast({name: pl.Categorical for name, kind in kinds.items() if kind in ("categorical", "interval")})

@@ -22,7 +22,7 @@ class Header:
     warnings: tuple[Notice, ...]
 
 
-def find_header(head: Head, header: bool | None, hints: Hints) -> Header:
+def find_header(head: Head, header: bool | None, hints: Hints, comments: Sequence[str] = ()) -> Header:
     """The header is the row that holds a known name, or else the first full row, if that is not data."""
     filled = _filled(head)
     if not any(filled):
@@ -39,7 +39,8 @@ def find_header(head: Head, header: bool | None, hints: Hints) -> Header:
             row = None
     top = _first_data_row(head, filled) if row is None else row
     skipped = [next(filter(None, cells)) for cells, count in zip(head[:top], filled, strict=False) if count]
-    warnings = (Notice("title_rows", f"Skipped the rows above the table: {listed(skipped)}."),) if skipped else ()
+    message = f"Skipped the rows above the table: {listed([*comments, *skipped])}; check that none of them is data."
+    warnings = (Notice("title_rows", message),) if comments or skipped else ()
     return Header(None, top, warnings) if row is None else Header(list(head[row]), row + 1, warnings)
 
 

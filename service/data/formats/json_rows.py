@@ -1,5 +1,6 @@
 """Reading rows of JSON values. They are first packed into an array, so that no Python object is kept for a number."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -8,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 from numpy.typing import NDArray
 
@@ -19,6 +21,8 @@ from service.limits import Allowance
 from solver.arrays import Floats
 
 EXACT = 2.0**53  # past this a float loses an integer's last digits, which matter if it is a label
+_LONG = 10**19  # an integer of 20 digits is a code
+_AS_DIGITS = bytes.maketrans(b"123456789,:[\t\n", b"000000000     ")
 _NUMBERS = {int, float, type(None)}
 _TEXT = {str, type(None)}
 _CELLS = _NUMBERS | {str, bool}
@@ -41,6 +45,18 @@ class Matrix:
         return list(np.where(np.isnan(numbers), np.array(None), numbers))
 
 
+def parse(text: bytes) -> Any:
+    """JSON as Python values. orjson would round an integer past 64 bits, and so merge labels."""
+    value = orjson.loads(text)
+    return json.loads(text) if b" " + b"0" * 20 in text.translate(_AS_DIGITS) else value
+
+
+def about_nan(error: orjson.JSONDecodeError) -> str:
+    """A sentence to add to a complaint about JSON, if it is about what Python's own writer allows."""
+    near = error.doc[error.pos : error.pos + 4].lstrip("-")[:3]
+    return " JSON has no NaN or infinity; a missing value is null." * (near in ("NaN", "Inf"))
+
+
 def read(rows: list[Any] | Matrix, columns: Sequence[str] | None, hints: Hints, allowance: Allowance) -> Table:
     """Check the rows' shape, and sort their cells into numbers and text. A given `Matrix` is never changed."""
     matrix = rows if isinstance(rows, Matrix) else pack(rows) or _irregular(rows, allowance)
@@ -55,7 +71,7 @@ def read(rows: list[Any] | Matrix, columns: Sequence[str] | None, hints: Hints, 
     labels = hints.text_slots(names or default_names(numbers.shape[1])) if matrix.others else set()
     for slot, cells in matrix.others.items():
         _store(table, slot, cells, slot in labels)
-    return with_names(table, names)
+    return with_names(table, names, hints)
 
 
 def pack(rows: list[Any]) -> Matrix | None:
@@ -141,6 +157,7 @@ def _shared(cells: list[Any]) -> list[Any]:
 
 def _store(table: Table, slot: int, cells: Sequence[Any], as_labels: bool) -> None:
     types = set(map(type, cells))
+    as_labels = as_labels or (int in types and any(type(cell) is int and cell >= _LONG for cell in cells))
     if not types <= _CELLS:
         row = next(at for at, cell in enumerate(cells) if type(cell) not in _CELLS)
         table.faults[slot] = f"holds {quoted(cells[row])} in row {row + 1}; a cell is a number, string, boolean or null"

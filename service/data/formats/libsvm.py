@@ -60,7 +60,7 @@ def read(text: bytes, hints: Hints, allowance: Allowance) -> Table:
     matrix, repeat = canonical_csr(values, indices, np.concatenate([[0], counts.cumsum()]), width)
     if repeat:
         raise TableError(f"file has the index {repeat[1] + first} twice in row {repeat[0] + 1}")
-    return with_names(Table(matrix, labels=labels, first_index=first), None)
+    return with_names(Table(matrix, labels=labels, first_index=first), None, hints)
 
 
 def _parse(chunk: bytes) -> _Parsed | None:

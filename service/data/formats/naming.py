@@ -1,24 +1,26 @@
-"""Giving a table's columns their names, and dropping what is only the file's furniture."""
+"""Giving a table's columns their names, and leaving out those that are empty or an index."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from service.data.table import Table, all_tidy, default_names
+from service.data.table import Hints, Table, all_tidy, default_names, folded
 from service.errors import TableError, listed
-from solver.arrays import Indices, Mask
+from solver.arrays import Mask
 from solver.results import Notice
 
-# What pandas and R call a column that had no name.
-_NAMELESS = re.compile(r"^(?:|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__|\.\.\.\d+)$", re.MULTILINE)
+# What pandas, Dask and R call an index that had no name, and any column that had none.
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_NAMELESS = re.compile(rf"^(?:|Unnamed: \d+(?:\.\d+)?|{_INDEX.pattern}|\.\.\.\d+)$", re.MULTILINE)
+_ONCE_FIRST = re.compile(r"Unnamed: 0(?:\.\d+)?")
 
 
-def with_names(table: Table, header: Sequence[str] | None) -> Table:
-    """Name the columns, leaving out nameless ones that are empty or number the rows."""
+def with_names(table: Table, header: Sequence[str] | None, hints: Hints, index: Collection[str] = ()) -> Table:
+    """Name the columns. `index` are those that the file declares to be one; they stay only if they are wanted."""
     width = table.numbers.shape[1]
     if header is None:
         return replace(table, slots=dict(zip(default_names(width), range(width), strict=True)), named=False)
@@ -31,9 +33,12 @@ def with_names(table: Table, header: Sequence[str] | None) -> Table:
         else []
     )
     used = [slot for slot in nameless if filled(table, slot).any()]
-    numbering = [slot for slot in used if _numbers_rows(table, slot)]
+    wanted = [slot for slot in used if f"x{slot}" in hints.wanted and f"x{slot}" not in names]
+    numbering = [slot for slot in used if slot not in wanted and _is_index(table, slot, names[slot])]
     renamed = {slot: f"x{slot}" for slot in used if slot not in numbering}
-    dropped = set(nameless) - renamed.keys()
+    unwanted = [name for name in all_tidy(index) if not _NAMELESS.fullmatch(name) and folded(name) not in hints.wanted]
+    indices = [names.index(name) for name in unwanted if name in names]
+    dropped = {*nameless, *indices} - renamed.keys()
     slots = {renamed.get(slot, name): slot for slot, name in enumerate(names) if slot not in dropped}
     if len(slots) < width - len(dropped):
         counts = Counter(renamed.get(slot, name) for slot, name in enumerate(names) if slot not in dropped)
@@ -45,36 +50,15 @@ def with_names(table: Table, header: Sequence[str] | None) -> Table:
     warnings = list(table.warnings)
     if numbering:
         positions = listed([slot + 1 for slot in numbering]).replace("'", "")
-        warnings.append(
-            Notice("row_numbers", f"Left out the row numbers in the unnamed column at position {positions}.")
-        )
+        message = f"Left out the index in the unnamed column at position {positions}; if it is data, give it a name."
+        warnings.append(Notice("row_numbers", message))
+    if indices:
+        message = f"Left out the file's index, {listed([names[slot] for slot in indices])}; to make it a feature, "
+        warnings.append(Notice("index_column", message + "name it in `numeric` or `categorical`."))
     if renamed:
-        warnings.append(
-            Notice("unnamed_column", f"Columns without a name were named {listed(list(renamed.values()))}.")
-        )
+        message = f"Columns without a name were named {listed(list(renamed.values()))}; `exclude` takes these names."
+        warnings.append(Notice("unnamed_column", message))
     return replace(table, slots=slots, row_numbers=frozenset(names[slot] for slot in dropped), warnings=tuple(warnings))
-
-
-def blank_rows(table: Table) -> Indices:
-    """The rows with nothing in them. Each column narrows the search, and the first usually ends it."""
-    rows = np.arange(table.numbers.shape[0])
-    for slot in range(table.numbers.shape[1]):
-        rows = rows[~filled(replace(table, rows=rows) if slot else table, slot)]
-        if not rows.size:
-            break
-    return rows
-
-
-def without_rows(table: Table, blank: Indices) -> Table:
-    """Leave out a file's blank rows. In a single column only the last ones are: the others are missing values."""
-    n_rows, width = table.numbers.shape
-    trailing = blank == np.arange(n_rows - len(blank), n_rows)
-    kept = np.ones(n_rows, np.bool_)
-    kept[blank[trailing] if width == 1 else blank] = False
-    if width > 1 and (n_empty := int(np.sum(~trailing))):
-        message = f"Skipped empty rows among the data ({n_empty:,}), the first at {table.place(blank[0])}."
-        table = replace(table, n_empty=n_empty).warned(Notice("empty_rows", message))
-    return table.keep(kept)
 
 
 def filled(table: Table, slot: int) -> Mask:
@@ -85,9 +69,11 @@ def filled(table: Table, slot: int) -> Mask:
     return there
 
 
-def _numbers_rows(table: Table, slot: int) -> bool:
-    """Whole numbers: distinct ones anywhere, and any in first place, where a stacked frame repeats its index."""
-    values = table.column(slot)
+def _is_index(table: Table, slot: int, name: str) -> bool:
+    """One that is named so, or whole numbers: distinct ones anywhere, and any that stand or once stood first."""
+    if _INDEX.fullmatch(name):
+        return True
+    values, first = table.column(slot), slot == 0 or _ONCE_FIRST.fullmatch(name) is not None
     if slot in table.texts:
         values = np.fmax(values, table.stacked_text([slot]).cast(pl.Float64, strict=False).to_numpy())
-    return bool((values == np.round(values)).all()) and (slot == 0 or len(np.unique(values)) == len(values))
+    return bool((values == np.round(values)).all()) and (first or len(np.unique(values)) == len(values))

@@ -4,13 +4,14 @@ import codecs
 import gzip
 import io
 import re
+import zipfile
 import zlib
+from pathlib import PurePosixPath
 
 import charset_normalizer
 
-from service.errors import TableError, quoted
+from service.errors import Refusal, TableError, listed, quoted
 from service.limits import Allowance
-from solver.results import Notice
 
 _CHUNK = 1 << 20
 _KEPT_UNMEASURED = 64 * _CHUNK
@@ -18,6 +19,15 @@ _KEPT_UNMEASURED = 64 * _CHUNK
 _ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gbk", "utf_16_le", "utf_16_be"]
 _NOT_TEXT = "file holds NUL or other bytes that are not text, and is not xlsx, Parquet or Arrow; check its `encoding`"
 _CONTROL = re.compile(rb"[\x00-\x08]")
+_NO_TABLE = re.compile(r"[._]|readme|licen[cs]e", re.IGNORECASE)  # how the other files in a zip of one table begin
+ZIP = b"PK\x03\x04"
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
+_ZIPPED_DOCUMENTS = {
+    "content.xml": "an OpenDocument file",
+    "xl/workbook.bin": "a binary (xlsb) workbook",
+    "word/document.xml": "a Word document",
+    "ppt/presentation.xml": "a presentation",
+}
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 
 
@@ -40,20 +50,53 @@ def gunzipped(content: bytes, allowance: Allowance) -> bytes:
         raise TableError("file is a damaged or cut-short gzip file") from None
 
 
-def utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[Notice]]:
+def unzipped(content: bytes, allowance: Allowance) -> bytes:
+    """The one table in a zip archive. Anything else, such as a workbook, stays as it is."""
+    if not content.startswith(ZIP):
+        return content
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            files = {member.filename.lower(): member for member in archive.infolist() if not member.is_dir()}
+            tables = [member for name, member in files.items() if not _NO_TABLE.match(PurePosixPath(name).name)]
+            if "xl/workbook.xml" in files:
+                return content
+            if kinds := [kind for name, kind in _ZIPPED_DOCUMENTS.items() if name in files]:
+                raise TableError(f"file is {kinds[0]}; save the table as xlsx or CSV")
+            if len(tables) != 1:
+                names = listed([member.filename for member in tables]) or "no table"
+                raise TableError(f"file is a zip archive of {names}; upload one table, zipped or not")
+            allowance.check_bytes(tables[0].file_size)
+            if tables[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or tables[0].flag_bits & 1:
+                raise TableError("file is a zip archive with a password, or an unusual compression; unzip it")
+            with archive.open(tables[0]) as stream:
+                return stream.read(tables[0].file_size + 1)
+    except Refusal:
+        raise
+    except ZIP_DAMAGE:
+        raise TableError("file is a damaged or cut-short workbook or zip archive") from None
+
+
+def encoding_of(content: bytes, trained: str | None) -> str | None:
+    """None for UTF-8; else the model's encoding, unless the file is UTF-16 or 32; else a guess."""
+    if _is_utf8(content):
+        return None
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]
+    return _guess(content) if wide or trained is None else trained
+
+
+def code_page(encoding: str | None) -> str | None:
+    """The encoding, unless it is one of Unicode's, which a file shows by itself."""
+    return None if encoding is None or codecs.lookup(encoding).name.startswith(("utf", "ascii")) else encoding
+
+
+def utf8(content: bytes, encoding: str | None) -> bytes:
     """Text as Polars reads it: UTF-8, with no byte-order mark, and lines that end in a line feed."""
-    warnings = []
-    if encoding is None and not _is_utf8(content):
-        encoding = _guess(content)
-        if not encoding.startswith("utf"):
-            message = f"The file is not UTF-8 and was read as {encoding}; set `encoding` if any name looks wrong."
-            warnings.append(Notice("encoding", message))
     text = (content if encoding is None else _recoded(content, encoding)).removeprefix(codecs.BOM_UTF8)
     if _CONTROL.search(text, 0, 4096):
         raise TableError(_NOT_TEXT)
     if b"\n" not in text or _LONE_RETURN.search(text, 0, 4096):
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return text.removesuffix(b"\x1a"), warnings
+    return text.removesuffix(b"\x1a")
 
 
 def _is_utf8(content: bytes) -> bool:

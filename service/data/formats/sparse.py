@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from service.data.formats.json_rows import check_shape
 from service.data.formats.naming import with_names
-from service.data.table import Table
+from service.data.table import Hints, Table
 from service.errors import TableError
 from service.limits import Allowance
 from service.validation import Numbers, Position, Positions
@@ -45,7 +45,7 @@ def read(given: CsrMatrix, columns: Sequence[str] | None, allowance: Allowance) 
     matrix, repeat = canonical_csr(data, indices, indptr, width)
     if repeat:
         raise TableError(f"X.indices names column {repeat[1]} twice in row {repeat[0] + 1}")
-    return with_names(Table(matrix), columns)
+    return with_names(Table(matrix), columns, Hints())
 
 
 def canonical_csr(

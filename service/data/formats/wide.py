@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from service.data.formats.layout import Layout
-from service.data.spelling import MISSING
 from solver.arrays import Floats
 
 _NARROW = 16
@@ -71,7 +70,7 @@ def _parse(narrow: bytes, layout: Layout) -> Floats | None:
             skip_lines=1,
             separator=layout.delimiter,
             schema=dict.fromkeys(map(str, range(_NARROW)), pl.Float64()),
-            null_values=MISSING if layout.shows_missing else None,
+            null_values=layout.missing if layout.shows_missing else None,
             decimal_comma=layout.decimal == ",",
             quote_char=None,
         )

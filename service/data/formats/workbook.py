@@ -1,76 +1,83 @@
-"""Reading a sheet of an xlsx workbook."""
+"""Reading a sheet of an Excel workbook: which sheet, its header, and its merged cells."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-import fastexcel
 import numpy as np
 import polars as pl
 
-from service.data.formats.header import HEAD_ROWS, find_header, row_with_names
-from service.data.formats.naming import blank_rows, with_names, without_rows
-from service.data.formats.workbook_size import check_size
+from service.data.formats.header import HEAD_ROWS, Head, find_header, row_with_names
+from service.data.formats.naming import with_names
+from service.data.formats.sheets import Book, Grid
+from service.data.formats.skipping import blank_rows, check_skips, without_blank_rows, without_repeated_header
+from service.data.formats.xls import Xls
+from service.data.formats.xlsx import Xlsx
+from service.data.spelling import label
 from service.data.table import Hints, Names, Table
 from service.errors import TableError, listed, quoted
 from service.limits import Allowance
 from service.options import ReadOptions
 
-# How calamine writes a number cell, rounded to nine decimals. Text such as 007 or 1.50 does not match.
-_WRITTEN_NUMBER = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]*[1-9])?$"
-# What it adds to a cell that holds only a time or only a date.
-_FILLER = r"^1899-12-3[01] | 00:00:00$"
+XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read(content: bytes, options: ReadOptions, hints: Hints, allowance: Allowance) -> Table:
-    """The sheet is read as text for its words, and again as numbers for their full precision."""
-    check_size(content, allowance)
-    try:
-        book = fastexcel.read_excel(content)
-        sheet, text = _choose_sheet(book, options.sheet, hints)
-        header = find_header(_head(text), options.header, hints)
-        top = header.first_data_row
-        comma = "," in (options.decimal, hints.decimal)
-        table = _cells(text[top:], lambda dtype: pl.DataFrame(_load(book, sheet, dtype))[top:], comma)
-    except fastexcel.FastExcelError, pl.exceptions.PanicException:
-        raise TableError("file is a damaged workbook") from None
-    table = replace(table, lines=range(top + 1, len(text) + 1), warnings=header.warnings)
-    return with_names(without_rows(table, blank_rows(table)), header.names)
+    """Read xlsx or xls."""
+    comma = "," in (options.decimal, hints.decimal)
+    book = Xls(content, allowance) if content.startswith(XLS) else Xlsx(content, comma, allowance)
+    grid, skip_rows = _choose_sheet(book, options.sheet, hints), frozenset(options.skip_rows or ())
+    n_rows = len(grid.numbers)
+    check_skips(skip_rows, n_rows, "row")
+    grid = _as_shown(grid, skip_rows)
+    start, head = _head(grid)
+    header = find_header(head, options.header, hints)
+    top, width = start + header.first_data_row, grid.numbers.shape[1]
+    words = {slot: grid.words.slice(slot * n_rows + top, n_rows - top) for slot in range(width)}
+    texts = {slot: cells for slot, cells in words.items() if cells.null_count() < len(cells)}
+    table = Table(grid.numbers[top:], texts=texts, lines=range(top + 1, n_rows + 1), warnings=header.warnings)
+    table = without_blank_rows(table, blank_rows(table), hints.keeps_empty_rows, skip_rows)
+    return with_names(without_repeated_header(table, header.names), header.names, hints)
 
 
-def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-
-
-def _choose_sheet(book: fastexcel.ExcelReader, name: str | None, hints: Hints) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: Book, name: str | None, hints: Hints) -> Grid:
     """The named sheet; or the only visible one with cells, or the only one of those that has the known columns."""
     if name is not None:
-        found = name if name in book.sheet_names else Names(book.sheet_names).find(name)
+        found = name if name in book.names else Names(book.names).find(name)
         if found is None:
-            raise TableError(f"sheet: there is no sheet {quoted(name)}; there are {listed(book.sheet_names)}")
-        return found, pl.DataFrame(_load(book, found, "string"))
-    sheets = (_load(book, at, "string") for at in book.sheet_names)
-    filled = {sheet.name: pl.DataFrame(sheet) for sheet in sheets if sheet.visible == "visible" and sheet.width}
+            raise TableError(f"sheet: there is no sheet {quoted(name)}; there are {listed(book.names)}")
+        return book.grid(found)
+    filled = list(filter(book.shows_cells, book.names))
     if not filled:
         raise TableError("file is a workbook whose visible sheets are empty")
-    fitting = [at for at, text in filled.items() if row_with_names(_head(text), hints) is not None] or list(filled)
-    if len(fitting) > 1:
-        raise TableError(f"the workbook has several sheets of data; set `sheet` to one of {listed(fitting)}")
-    return fitting[0], filled[fitting[0]]
+    if len(filled) > 1:
+        filled = [at for at in filled if row_with_names(_head(book.glance(at))[1], hints) is not None] or filled
+    if len(filled) > 1:
+        raise TableError(f"the workbook has several sheets of data; set `sheet` to one of {listed(filled)}")
+    return book.grid(filled[0])
 
 
-def _head(text: pl.DataFrame) -> list[list[str]]:
-    return [[(cell or "").strip().removesuffix(" 00:00:00") for cell in row] for row in text.head(HEAD_ROWS).rows()]
+def _as_shown(grid: Grid, skip_rows: frozenset[int]) -> Grid:
+    """With a merged cell's value in each of its rows, a number in each of its columns too, and skipped rows empty."""
+    if not grid.merged and not skip_rows:
+        return grid
+    origins = np.arange(grid.numbers.size).reshape(grid.numbers.shape, order="F")
+    for rows, columns in grid.merged:
+        if (area := origins[rows, columns]).size:
+            area[:, : 1 if np.isnan(grid.numbers[rows.start, columns.start]) else None] = area[0, 0]
+    origins[[row - 1 for row in skip_rows]] = grid.numbers.size  # the empty cell that is appended below
+    numbers = np.append(grid.numbers.ravel(order="F"), np.nan)[origins]
+    words = pl.concat([grid.words, grid.words.clear(1)]).gather(origins.ravel(order="F"))
+    return replace(grid, numbers=np.asfortranarray(numbers), words=words)
 
 
-def _cells(text: pl.DataFrame, load: Callable[[fastexcel.DType], pl.DataFrame], decimal_comma: bool) -> Table:
-    n_rows, width = text.shape
-    cells = pl.concat(text.get_columns(), rechunk=True)
-    numbers = load("float").to_numpy(order="fortran", writable=True)
-    is_number = cells.str.contains(_WRITTEN_NUMBER).fill_null(False)
-    if decimal_comma or cells.str.contains("[0-9],[0-9]").any():
-        # Then it matters whether 1.234 was a number or text, and only a number can be read as true or false.
-        is_number &= pl.concat(load("boolean").get_columns()).is_not_null()
-    numbers[~is_number.to_numpy().reshape(width, n_rows).T] = np.nan
-    words = cells.set(is_number, None).str.replace(_FILLER, "")
-    wordy = np.flatnonzero(words.is_not_null().to_numpy().reshape(width, n_rows).any(axis=1)).tolist()
-    return Table(numbers, texts={slot: words.slice(slot * n_rows, n_rows) for slot in wordy})
+def _head(grid: Grid) -> tuple[int, Head]:
+    """The first row that has cells, and the rows from there."""
+    (n_rows, width), words = grid.numbers.shape, grid.words
+    filled = words.is_not_null().to_numpy().reshape(width, n_rows).any(axis=0) | ~np.isnan(grid.numbers).all(axis=1)
+    start = int(filled.argmax()) if n_rows else 0
+    return start, [
+        [
+            (word or "").strip() if np.isnan(number) else label(number)
+            for word, number in zip(words.gather_every(n_rows, row), grid.numbers[row].tolist(), strict=True)
+        ]
+        for row in range(start, min(start + HEAD_ROWS, n_rows))
+    ]

@@ -7,11 +7,11 @@ uses it, so a small file can ask for far more than its unzipped size.
 import io
 import re
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 
-from service.errors import TableError, TooLarge
+from service.data.formats.packing import ZIP_DAMAGE
+from service.errors import Refusal, TableError, TooLarge
 from service.limits import Allowance
 
 _CELL_BYTES = 64  # in calamine's grid and the frames made from it
@@ -25,21 +25,35 @@ _SHARED_STRING = re.compile(rb"<(?:\w+:)?si\b")
 _SHARED_USE = re.compile(rb"""\bt\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v>\s*([0-9]{1,10})""")
 
 
-def check_size(content: bytes, allowance: Allowance) -> None:
-    """Refuse anything but an xlsx workbook that fits the limits."""
+def check_size(content: bytes, allowance: Allowance) -> bool:
+    """Refuse a workbook that does not fit the limits. Gives whether any cells are merged, as it passes them all."""
+    merging = False
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = archive.infolist()
-            if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
-                raise TableError("file is a zip archive but not an xlsx workbook; unzip it, or save it as xlsx or CSV")
             size = sum(member.file_size for member in members)
             allowance.check_bytes(size)
             long_strings = _long_strings(archive)
             for member in members:
-                size += _expanded_size(archive, member, long_strings, allowance)
+                more, merges = _expanded_size(archive, member, long_strings, allowance)
+                size, merging = size + more, merging or merges
                 allowance.check_bytes(size)
-    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, UnicodeError:
+    except Refusal:
+        raise
+    except ZIP_DAMAGE:
         raise TableError("file is a damaged or cut-short workbook") from None
+    return merging
+
+
+def grid_bytes(height: int, width: int, allowance: Allowance) -> int:
+    """The memory of a sheet that is laid out in full, if that is within the limits."""
+    allowance.check_shape(height, width, what="a sheet")
+    if height * width * _CELL_BYTES > (limit := allowance.limits.max_decompressed_bytes):
+        raise TooLarge(
+            f"a sheet spans {height:,} rows and {width:,} columns, which unpack to more than the limit of "
+            f"{limit:,} bytes; delete any stray cell far from the table, or save it as CSV"
+        )
+    return height * width * _CELL_BYTES
 
 
 def _long_strings(archive: zipfile.ZipFile) -> dict[int, int]:
@@ -58,11 +72,13 @@ def _long_strings(archive: zipfile.ZipFile) -> dict[int, int]:
 
 def _expanded_size(
     archive: zipfile.ZipFile, member: zipfile.ZipInfo, long_strings: dict[int, int], allowance: Allowance
-) -> int:
-    """The bytes that a sheet takes beyond its XML. Reading a member to its end also verifies its declared size."""
+) -> tuple[int, bool]:
+    """The bytes that a sheet takes beyond its XML, and whether it merges cells. This verifies its declared size too."""
     letters: set[bytes] = set()
     height = width = size = n_rows = 0
+    merges = False
     for chunk in _chunks(archive, member, b"row "):
+        merges = merges or b"mergeCell" in chunk
         if positions := _POSITION.findall(chunk):
             columns, rows = zip(*positions, strict=True)
             letters.update(columns)
@@ -74,14 +90,8 @@ def _expanded_size(
             width = max(width, *(len(_UNPLACED_CELL.findall(row)) for row in parts[::2]))
         if long_strings:
             size += sum(long_strings.get(int(at), 0) * uses for at, uses in Counter(_SHARED_USE.findall(chunk)).items())
-    width += max(map(_column_number, letters), default=0)
-    allowance.check_shape(height, width, what="a sheet")
-    if height * width * _CELL_BYTES > (limit := allowance.limits.max_decompressed_bytes):
-        raise TooLarge(
-            f"a sheet spans {height:,} rows and {width:,} columns, which unpack to more than the limit of "
-            f"{limit:,} bytes; delete any stray cell far from the table, or save it as CSV"
-        )
-    return size + height * width * _CELL_BYTES
+    width += max(map(column_number, letters), default=0)
+    return size + grid_bytes(height, width, allowance), merges
 
 
 def _chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo, boundary: bytes) -> Iterator[bytes]:
@@ -97,5 +107,6 @@ def _chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo, boundary: bytes) 
     yield rest
 
 
-def _column_number(letters: bytes) -> int:
+def column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters.upper()[:8])))

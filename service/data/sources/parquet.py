@@ -9,7 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from service.data.formats import frames
+from service.data.formats import arrow_types, frames
+from service.data.formats.columnar import open_parquet
 from service.data.sources.storage import File, Footprint, reaching
 from service.data.table import Hints, Table, tidy
 from service.errors import TableError
@@ -38,17 +39,17 @@ class RowGroups:
     def tables(self, hints: Hints) -> Iterator[Table]:
         """The rows, a chunk at a time."""
         metadata, first = _metadata(self.file), self.rows_before + 1
-        width = metadata.num_columns
+        width, declared = metadata.num_columns, _declared(metadata)
         with self.file.open() as opened:
-            reader = pq.ParquetFile(
+            reader = open_parquet(
                 opened,
                 metadata=metadata,
-                pre_buffer=False,
                 buffer_size=max(_BUFFER_BYTES // width, 1 << 16),
                 page_checksum_verification=True,
             )
+            index = arrow_types.index_columns(reader.schema_arrow)
             for batch in self._batches(reader):
-                table = frames.read(_frame(batch), hints, Allowance())
+                table = frames.read(arrow_types.frame_of(batch, declared), hints, Allowance(), index)
                 yield replace(table, lines=range(first, first := first + table.n_rows))
             if first != self.rows_before + 1 + self.n_rows:
                 raise TableError("file is damaged: it holds fewer rows than it declares")
@@ -71,8 +72,12 @@ def describe(file: File) -> tuple[list[RowGroups], dict[str, str]]:
             pieces.append(_piece(file, metadata, range(start, group + 1), before))
             start, before, n_rows = group + 1, before + n_rows, 0
     with file.blamed(), reaching(file.name):
-        schema = _frame(metadata.schema.to_arrow_schema().empty_table()).schema
-    return pieces, {tidy(name): _contents(dtype) for name, dtype in schema.items() if dtype != pl.Null}
+        stored = metadata.schema.to_arrow_schema()
+        empty = pa.Table.from_batches([], stored)
+        schema, index = arrow_types.frame_of(empty, _declared(metadata)).schema, arrow_types.index_columns(stored)
+    return pieces, {
+        tidy(name): _contents(held) for name, held in schema.items() if held != pl.Null and name not in index
+    }
 
 
 def _piece(file: File, metadata: Any, groups: range, before: int) -> RowGroups:
@@ -106,11 +111,8 @@ def _metadata(file: File) -> Any:
     return metadata
 
 
-def _frame(data: Any) -> pl.DataFrame:
-    try:
-        return pl.DataFrame(data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise TableError(f"file has columns that cannot be read ({str(error)[:200]})") from None
+def _declared(metadata: Any) -> Any:
+    return arrow_types.declared_schema((metadata.metadata or {}).get(b"ARROW:schema"))
 
 
 def _contents(dtype: pl.DataType) -> str:

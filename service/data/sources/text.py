@@ -12,10 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from service.data.formats import delimited, libsvm
+from service.data.formats import delimited, json_file, libsvm
 from service.data.formats.layout import Layout, detect_layout
 from service.data.formats.naming import with_names
-from service.data.formats.packing import utf8
+from service.data.formats.packing import ZIP, code_page, utf8
+from service.data.formats.reading import columnar_format
+from service.data.formats.skipping import emptied
+from service.data.formats.unread import refuse_unread
+from service.data.formats.workbook import XLS
 from service.data.sources.storage import File, Footprint
 from service.data.table import Hints, Table, default_names
 from service.errors import TableError
@@ -53,10 +57,10 @@ class Lines:
         layout = replace(self.layout, text_slots=self.layout.text_slots | labels)
         with self.file.open() as opened:
             if not self.gzipped:
-                yield _table(opened.read_at(len(self.span), self.span.start), layout, self.encoding)
+                yield _table(opened.read_at(len(self.span), self.span.start), layout, self.encoding, hints)
                 return
             for content in _unpacked(opened, _block_bytes(layout)):
-                yield _table(content, layout, self.encoding)
+                yield _table(content, layout, self.encoding, hints)
                 layout = _after(layout, layout.lines_before + content.count(b"\n"))
 
 
@@ -81,13 +85,12 @@ def describe(file: File, gzipped: bool, options: ReadOptions, hints: Hints) -> L
     with file.open() as opened:
         stream = pa.CompressedInputStream(opened, "gzip") if gzipped else opened
         size = len(head := stream.read(_HEAD_BYTES))
+        _refuse_other_formats(head, options)
         if size == _HEAD_BYTES:
             head = head[: _row_end(head, False).offset]
-        head = _decoded(head, options.encoding)
-        if options.delimiter is None and libsvm.recognises(head):
-            raise TableError(f"file is in libsvm's format; {_FORMATS}")
+        head = emptied(_decoded(head, options.encoding), options.skip_rows)
         layout = detect_layout(head, options, hints, Allowance())
-        with_names(Table(np.empty((0, layout.width))), layout.names)  # refuses repeated names
+        with_names(Table(np.empty((0, layout.width))), layout.names, hints)  # refuses repeated names
         while gzipped and size < _block_bytes(layout) and (more := stream.read(_HEAD_BYTES)):
             size += len(more)  # only unpacking shows how long the first block is
     rows = (head.count(b"\n") + 1) * size // max(len(head), 1)
@@ -126,6 +129,19 @@ def cut(whole: Lines, scans: Iterable[Scan]) -> list[Lines]:
     return pieces or [whole]
 
 
+def _refuse_other_formats(head: bytes, options: ReadOptions) -> None:
+    refuse_unread(head)
+    text = head.removeprefix(codecs.BOM_UTF8)
+    for kind, found in (
+        ("a workbook or a zip archive", head.startswith((ZIP, XLS))),
+        (columnar_format(head), columnar_format(head) is not None),
+        ("JSON", json_file.recognises(text)),
+        ("in libsvm's format", options.delimiter is None and libsvm.recognises(text)),
+    ):
+        if found:
+            raise TableError(f"file is {kind}, which can only be uploaded; {_FORMATS}")
+
+
 def _row_end(content: bytes, begins_inside: bool, lines: int = 0) -> RowEnd:
     last = content.rfind(b"\n")
     if last < 0:
@@ -162,16 +178,16 @@ def _after(layout: Layout, lines: int) -> Layout:
     return replace(layout, skipped_lines=0, skipped_bytes=0, lines_before=lines, warnings=())
 
 
-def _table(content: bytes, layout: Layout, encoding: str | None) -> Table:
-    text = _decoded(content, encoding)
+def _table(content: bytes, layout: Layout, encoding: str | None, hints: Hints) -> Table:
+    text = emptied(_decoded(content, encoding), layout.skip_rows, layout.lines_before)
     if layout.lines_before:  # the reader looks for a line feed before each row
         text = b"\n" + text
         layout = replace(layout, skipped_lines=1, skipped_bytes=1, lines_before=layout.lines_before - 1)
-    return delimited.read(text, layout, Allowance())
+    return replace(delimited.read(text, layout, hints, Allowance()), encoding=code_page(encoding))
 
 
 def _decoded(content: bytes, encoding: str | None) -> bytes:
     """No encoding is guessed, for each chunk might guess another."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]:
         raise TableError(f"file is binary or UTF-16; {_FORMATS}")
-    return utf8(content, None if encoding is None and content.isascii() else encoding or "utf-8")[0]
+    return utf8(content, None if encoding is None and content.isascii() else encoding or "utf-8")

@@ -31,7 +31,7 @@ def render(model: Model) -> str:
     view, words = PathView.of(model), wording.VOCABULARIES[model.family]
     bins = model.cv.calibration if model.cv else None
     sizes = chart.SIZES if len(view.lambdas) > 1 else ()
-    slider, rows = _slider(view), _table(model)
+    slider, rows, warnings = _slider(view), _table(model), model.warnings[:_MOST_WARNINGS]
     return _template.render(
         model=model,
         view=view,
@@ -40,7 +40,13 @@ def render(model: Model) -> str:
         calibration=bins and Markup(chart.draw_calibration(bins)),
         method=wording.method(model),
         headline=wording.headline(model),
-        warnings=[wording.shortened(note.message, _WARNING_LENGTH) for note in model.warnings[:_MOST_WARNINGS]],
+        warnings={
+            level: [
+                wording.shortened(one.message, _WARNING_LENGTH) for one in warnings if (one.level or "doubt") == level
+            ]
+            for level in ("doubt", "note")
+        },
+        n_hidden=len(model.warnings) - len(warnings),
         charts=[(size.name, size.axis_width(view), Markup(chart.draw(view, words, size))) for size in sizes],
         n_bars=len(slider["bars"]),
         n_rows=len(rows),

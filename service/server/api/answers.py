@@ -28,6 +28,9 @@ class Predictions(BaseModel):
     )
     lower: list[float] | None = Field(None, description="With `interval`, each interval's lower end.")
     upper: list[float] | None = Field(None, description="With `interval`, each interval's upper end.")
+    out_of_range: list[bool] | None = Field(
+        None, description="For each row, whether a column that the model uses lies far outside its training range."
+    )
     warnings: list[Notice] = Field(description="Missing values, unseen levels and other choices made for the caller.")
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 import simdjson
 
-from service.data.formats.json_rows import EXACT, Matrix, pack
+from service.data.formats.json_rows import EXACT, Matrix, about_nan, pack, parse
 from service.errors import Invalid, Malformed, quoted
 from service.limits import READING_FACTOR, Allowance
 
@@ -52,16 +52,13 @@ def read_json(content: bytes, allowance: Allowance, nesting: int) -> dict[str, A
 def loads(text: bytes, nesting: int, what: str = "The body", locate: Callable[[int], int] = int) -> Any:
     """Parse JSON. `locate` turns a position in `text` into one in what the caller sent."""
     try:
-        value = orjson.loads(text)
+        value = parse(text)
     except orjson.JSONDecodeError as error:
         if error.msg.startswith("depth limit"):  # orjson's own, which is above ours
             raise _too_deep(what, nesting) from None
         near = error.doc[error.pos : error.pos + 20]
-        hint = (
-            " JSON has no NaN or infinity; a missing value is null." if near.lstrip("-")[:3] in ("NaN", "Inf") else ""
-        )
         place = f"character {locate(error.pos) + 1:,}, {quoted(near)}"
-        raise Malformed(f"{what} is not valid JSON: {error.msg} at {place}.{hint}") from None
+        raise Malformed(f"{what} is not valid JSON: {error.msg} at {place}.{about_nan(error)}") from None
     if _deeper_than(text, nesting):
         raise _too_deep(what, nesting)
     return value

@@ -1,10 +1,10 @@
-// A file's columns: which is the target, and which to leave out or read as categories.
+// A file's columns: which is the target, and which to leave out or read as categories or numbers.
 
 import { counted, element, find, showForFamily } from "./dom.js";
 
 const MOST_LISTED = 100;
 const KINDS = { number: "Numbers", date: "Dates", category: "Categories", identifier: "Identifiers", empty: "Nothing" };
-const USES = { "": "Automatic", categorical: "As categories", exclude: "Leave out" };
+const USES = { "": "Automatic", categorical: "As categories", numeric: "As numbers", exclude: "Leave out" };
 
 const target = find("[name=target]");
 const family = find("[name=family]");
@@ -48,10 +48,10 @@ export function forgetColumns() {
   target.value = search.value = family.value = "";
 }
 
-/** The `exclude` and `categorical` options, as form fields. */
+/** The `exclude`, `categorical` and `numeric` options, as form fields. */
 export function columnFields() {
   const named = (use) => columns.map(({ name }) => name).filter((name) => uses.get(name) === use);
-  const lists = ["exclude", "categorical"].map((use) => [use, named(use)]);
+  const lists = ["exclude", "categorical", "numeric"].map((use) => [use, named(use)]);
   return lists.filter(([, names]) => names.length).map(([use, names]) => [use, JSON.stringify(names)]);
 }
 

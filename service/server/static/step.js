@@ -4,7 +4,11 @@ import { element, find } from "./dom.js";
 
 /** How the service's messages name an option: `sheet`, header=false, or at the start, as in "encoding: …". */
 const OPTION = /`(\w+)`|\b(\w+)=|^(\w+)\b/g;
-const JUMPS = { exclude: "Leave a column out", categorical: "Read a column as categories" };
+const JUMPS = {
+  exclude: "Leave a column out",
+  categorical: "Read a column as categories",
+  numeric: "Read a column as numbers",
+};
 
 export class Step {
   file = null;
@@ -29,7 +33,8 @@ export class Step {
   /** The options that are set, as the names and values of a form. A list is one JSON string. */
   fields(within = this.form) {
     const controls = [...within.querySelectorAll("[name]:enabled")].filter((control) => control.value !== "");
-    return controls.map(({ name, value, type }) => {
+    return controls.map(({ name, value, type, dataset }) => {
+      if ("numbers" in dataset) return [name, JSON.stringify(value.split(/[\s,;[\]]+|^none$/i).filter(Boolean))];
       if (type === "textarea") return [name, JSON.stringify(value.split("\n").filter((line) => line.trim()))];
       return [name, /^(None|null)$/.test(value) ? `${value} ` : value]; // unpadded, these two mean no value
     });

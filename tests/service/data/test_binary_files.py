@@ -45,9 +45,9 @@ def test_a_workbook_keeps_precision_and_text(train):
         [1e-12, None, "None", date(1970, 1, 6), time(6), True, 5],
     ]
     trained = train(workbook(Empty=[], Notes=[["about the data"]], Data=rows), categorical=["code"])
-    assert trained.inputs.feature_names == ["tiny", "code=None", "when", "hour=18:00:00", "flag=true"]
-    assert trained.X[0].tolist() == [1.23456789012345e-12, 0, 1, 1, 1]
-    assert trained.X[1, 1:].tolist() == [1, 2.5, 0, 0]
+    assert trained.inputs.feature_names == ["tiny", "code=None", "when", "hour", "flag=true"]
+    assert trained.X[0].tolist() == [1.23456789012345e-12, 0, 1, 0.75, 1]
+    assert trained.X[1, 1:].tolist() == [1, 2.5, 0.25, 0]
     assert trained.y.tolist() == [1, 2, 4, 5]
 
 

@@ -37,7 +37,7 @@ def trained(train):
 )
 def test_one_row_is_read_as_in_training(trained, encode, data):
     features, warnings = encode(trained, data)
-    assert (features.tolist(), warnings) == ([[1.234, 1, 0, 0, 1, 1]], {})
+    assert (features.tolist(), list(warnings)) == ([[1.234, 1, 0, 0, 1, 1]], ["out_of_range"])
 
 
 def test_a_level_spelled_like_a_flag_keeps_its_case_among_other_levels(train, encode):
@@ -58,7 +58,7 @@ def test_every_row_gets_an_answer(train, encode):
     assert encode(trained, "a,b\n1,1\nNA,NA\n,5\n\n")[0].tolist() == [[1, 1], [2, 4], [2, 5]]
     assert encode(trained, "a\n1,5\n\n3\n", features=[0])[0].tolist() == [[1.5], [2], [3]]
     features, warnings = encode(trained, "a,b\n1,1\n2,2\n4,3\n7,6\n")
-    assert (len(features), list(warnings)) == (4, ["totals_row"])
+    assert (len(features), list(warnings)) == (4, ["totals_row", "out_of_range"])
 
 
 def test_only_the_needed_columns_must_be_there(trained, encode):
@@ -102,7 +102,7 @@ def test_the_offset_is_added_and_needed(train, encode):
 def test_scoring_uses_the_models_target_and_weights(train):
     inputs = train("a,w,y\n1,1,3\n3,1,4\n", weight_column="w", na_values=[-1]).inputs
     design, targets = Encoder(inputs, [0]).labelled(
-        b"Y,a,w\n5,1,2\n-1,2,1\n7,3,0\n8,-1,4\n", ScoreOptions(), "number", Allowance()
+        b"Y,a,w\n5,1,2\n-1,2,1\n7,3,0\n8,-1,4\n", ScoreOptions(), "number", (), Allowance()
     )
     assert (design.linear(np.eye(1))[:, 0].tolist(), targets.y.tolist(), targets.weights.tolist()) == (
         [1, 2],

@@ -1,8 +1,10 @@
 """A streamed source means what the same rows mean as one upload."""
 
 import gzip
+from datetime import timedelta, timezone
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -74,6 +76,11 @@ LATE = {
     "a third answer": ["True", "False"] * 100 + ["Maybe", "True"] * 50,
     "repeats of an apparent identifier": [f"k{at % 100}" for at in range(300)],
     "ambiguous dates": ["25/03/2020", "04/03/2020"] * 50 + ["01/02/2020", "03/04/2020"] * 100,
+    "leading zeros": ["94110", "10001"] * 100 + ["02139", "10001"] * 50,
+    "money": [None] * 100 + ["$1,000.50", "-$2.25"] * 100,
+    "times of day": [None] * 100 + ["13:08", "06:30"] * 100,
+    "a code for missing": [at % 50 for at in range(150)] + [-200, 7, 30] * 50,
+    "a row counter": list(range(300)),
     "ambiguous numbers": ["1,5", "2,25"] * 50 + ["1,234", "2,345"] * 100,
 }
 
@@ -93,6 +100,28 @@ def test_files_without_rows_that_count_or_in_another_column_order(local, directo
     frame.clear().write_parquet(directory / "empty.parquet")
     frame[200:, ::-1].write_parquet(directory / "part-002.parquet")
     assert_same_model(stream(local, source), upload(local, frame))
+
+
+def test_what_parquet_declares(local, directory):
+    frame = plain(300).to_pandas().set_index(np.arange(300) % 7)
+    frame["site"] = pd.Categorical(np.arange(300) % 3)
+    frame["region"] = ["NA", "EU", None] * 100
+    frame["month"] = pd.period_range("2020-01", periods=300, freq="M")
+    frame["band"] = pd.arrays.IntervalArray.from_tuples([(0, 1), (1, 5)] * 150)
+    frame["at"] = pd.date_range("2020-01-01", periods=300, tz=timezone(timedelta(hours=5.5)))
+    frame.to_parquet(path := directory / "pandas.parquet", row_group_size=100)
+    assert_same_model(stream(local, path, **{"lambda": 0.1}), upload(local, path.read_bytes(), **{"lambda": 0.1}))
+
+
+@pytest.mark.parametrize("rows", [100, 9000])
+def test_rows_that_are_not_data(local, directory, rows):
+    frame = plain(rows).select(pl.all().abs()).with_columns(note=pl.lit("x" * 4000))
+    totals = frame.select(pl.exclude("note").sum(), note=pl.lit("")).write_csv(include_header=False)
+    content = f"# a comment\n{frame.write_csv()}{totals}Source: a survey,,,,,\n".encode()
+    (path := directory / "totals.csv").write_bytes(content)
+    assert f"add [{rows + 3}] to `skip_rows`" in refusal(stream(local, path, exclude=["note"]), 422)
+    options = {"exclude": ["note"], "skip_rows": [rows + 3, rows + 4]}
+    assert_same_model(stream(local, path, **options), upload(local, content, **options))
 
 
 def test_many_levels_are_encoded_sparsely(local, directory):

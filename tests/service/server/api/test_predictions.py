@@ -41,7 +41,8 @@ def test_every_way_of_asking_gives_the_documents_prediction(client, model):
         client.post("/predict", data={"model_id": model["model_id"]}, files={"file": as_csv(NEW)}),
         client.post("/predict", data={"model": json.dumps(model)}, files={"file": as_csv(NEW)}),
     ):
-        assert answer(reply) == {"predictions": pytest.approx(own(model)), "lambda": model["lambda"], "warnings": []}
+        quiet = {"out_of_range": [False] * len(X), "warnings": []}
+        assert answer(reply) == {"predictions": pytest.approx(own(model)), "lambda": model["lambda"], **quiet}
 
 
 def test_a_large_body_is_predicted_row_for_row(client, model):
