@@ -56,14 +56,21 @@ class Category:
         return np.array([rank[level] for level in names])[self.codes]
 
 
+def vocabulary(cells: pl.Series) -> tuple[pl.Series, Indices]:
+    """The distinct texts with a null after them, and each cell's position among those."""
+    words = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(words)).to_physical().cast(pl.Int64).fill_null(len(words)).to_numpy()
+    return words.extend_constant(None, 1), codes
+
+
 def of_text(cells: pl.Series, n_columns: int) -> Iterator[Category]:
     """Split stacked text into one category per column."""
-    vocabulary = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(vocabulary)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    words = np.array([*vocabulary.to_list(), None], dtype=object)
+    distinct, codes = vocabulary(cells)
+    words, local = np.array(distinct.to_list(), dtype=object), np.zeros(len(distinct), np.int64)
     for column in codes.reshape(n_columns, -1):
-        used, local = np.unique(column, return_inverse=True)
-        yield Category(words[used].tolist(), local)
+        used = np.unique(column) if len(words) > 4 * len(column) else np.flatnonzero(np.bincount(column))
+        local[used] = np.arange(len(used))
+        yield Category(words[used].tolist(), local[column])
 
 
 def with_numbers(text: Category | None, numbers: Floats) -> Category:

@@ -12,7 +12,7 @@ _SAMPLE = 32  # rows that clear most columns before all of them is looked at
 _BLOCK_CELLS = 1 << 20
 _VARIED = 10  # distinct values; a column with fewer may be the doses of an experiment, however far apart
 _LEAST_GAP = 7
-_NINES = np.array([10.0**digits - last for digits in range(1, 11) for last in (1, 0.1, 0.01)])
+_NINES = np.sort([10.0**digits - last for digits in range(1, 11) for last in (1, 0.1, 0.01)])
 _NEVER = 2_900_000  # days since 1970, in the year 9909; and before the year 100, it is "always"
 _ALWAYS = -683_000
 
@@ -28,6 +28,7 @@ class Extremes:
     rising: Mask  # whole numbers, each greater than the last
 
     @classmethod
+    @np.errstate(invalid="ignore")
     def of(cls, numbers: Floats | csr_array, dates: Collection[int] = ()) -> Extremes:
         """Of at least one row. `dates` are the columns that hold them."""
         least = _least(numbers)
@@ -35,10 +36,12 @@ class Extremes:
         found = cls(least, least.copy(), counts, variety, np.zeros(numbers.shape[1], np.bool_))
         if isinstance(numbers, np.ndarray):
             # A code is a whole number or all nines; in a column of dates, it may have a time of day too.
-            round_ = (least == np.floor(least)) | ((least < -99) & (least % 1000 < 1)) | np.isin(np.abs(least), _NINES)
+            round_ = (least == np.floor(least)) | ((least < -99) & (least % 1000 < 1)) | _are_nines(least)
             round_[:, list(dates)] = True
-            for end in np.flatnonzero(round_.any(axis=1)).tolist():
-                found._measure(numbers, end, np.flatnonzero(round_[end] & np.isfinite(least[end])))
+            round_ &= np.isfinite(least)
+            for end, candidates in enumerate(round_):
+                if candidates.any():
+                    found._measure(numbers, end, np.flatnonzero(candidates))
             found._find_rising(numbers, np.flatnonzero(round_.all(axis=0)))
         return found
 
@@ -67,7 +70,7 @@ class Extremes:
             return []
         values, is_date = self.least * [[1], [-1]], np.isin(np.arange(len(self.rising)), list(dates))
         gap, rest = self.following - self.least, -self.least[::-1] - self.following
-        nines = np.isin(np.abs(values), _NINES) & ~is_date
+        nines = _are_nines(values) & ~is_date
         absurd = (nines & (np.abs(values) >= 99)) | (is_date & ((values > _NEVER) | (values < _ALWAYS)))
         negative = (values < 0) & ~is_date
         repeats = (self.counts >= 3) & (nines | negative | (self.variety >= _VARIED)) & ((values != 0) | is_date)
@@ -86,7 +89,8 @@ class Extremes:
         sampled = following(sign * numbers[:: 1 + len(numbers) // _SAMPLE, columns], columns)
         apart = (sampled > middle[columns]) | ((end == 0) & (least[columns] < 0) & (sampled >= 0))
         columns = columns[apart & (sampled - least[columns] >= _LEAST_GAP)]
-        for some in np.array_split(columns, 1 + len(numbers) * len(columns) // _BLOCK_CELLS):
+        step = 1 + _BLOCK_CELLS // len(numbers)
+        for some in (columns[start : start + step] for start in range(0, len(columns), step)):
             values = sign * numbers[:, some]
             self.following[end, some], self.counts[end, some] = following(values, some), (values == least[some]).sum(0)
             for at in np.flatnonzero(self.counts[end, some] >= 3):
@@ -94,9 +98,16 @@ class Extremes:
 
     def _find_rising(self, numbers: Floats, columns: Indices) -> None:
         for rows in (numbers[:8], numbers):
+            if not columns.size:
+                return
             values = rows[:, columns]
             columns = columns[(values[1:] > values[:-1]).all(axis=0) & (values == np.floor(values)).all(axis=0)]
         self.rising[columns] = True
+
+
+def _are_nines(values: Floats) -> Mask:
+    """Such as 9, −999 and 99.9."""
+    return np.asarray(_NINES.take(_NINES.searchsorted(np.abs(values)), mode="clip") == np.abs(values))
 
 
 def _least(numbers: Floats | csr_array) -> Floats:
@@ -104,11 +115,11 @@ def _least(numbers: Floats | csr_array) -> Floats:
     n_rows, width = numbers.shape
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
     if not isinstance(numbers, np.ndarray):
-        has_zero, known = np.bincount(numbers.indices, minlength=width) < n_rows, ~np.isnan(numbers.data)
+        columns, values = numbers.indices.astype(np.intp), numbers.data
+        has_zero = np.bincount(columns, minlength=width) < n_rows
         low[has_zero] = high[has_zero] = 0
-        stored = (numbers.indices, numbers.data) if known.all() else (numbers.indices[known], numbers.data[known])
-        np.minimum.at(low, *stored)
-        np.maximum.at(high, *stored)
+        np.fmin.at(low, columns, values)
+        np.fmax.at(high, columns, values)
         return np.stack([low, -high])
     by_column = numbers.strides[0] < numbers.strides[1]
     step = 1 + (_BLOCK_CELLS // 8) // max(1, n_rows if by_column else width)

@@ -25,7 +25,7 @@ def kind_of(words: Sequence[str], word_rows: Floats | Indices, numbers: Floats, 
         return "number"
     step = 1 + len(words) // _SAMPLE
     texts, counts = words[::step], word_rows[::step]
-    if any(map(str.isdigit, "".join(texts))) and units.are_amounts(list(texts)):
+    if units.are_amounts(texts):
         return "number"
     if 2 * counts[[dates.readings(text) is not None for text in texts]].sum() > counts.sum():
         return "date"

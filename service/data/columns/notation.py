@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from service.data import spelling
-from service.data.columns.categories import Category
+from service.data.columns.categories import Category, vocabulary
 from service.data.columns.dates import iso_days
 from service.data.table import Hints, Table, folded, tidy
 from service.errors import TableError, quoted
@@ -18,6 +18,7 @@ from service.options import DateOrder, DecimalMark, ReadOptions
 from solver.arrays import Floats, Mask
 
 _BATCH_CELLS = 250_000
+_SAMPLE = 1000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,16 +135,22 @@ class Notation:
     def readings(self, table: Table, slots: Sequence[int]) -> Iterator[Readings]:
         """Text columns read as numbers, in batches."""
         for batch, cells in self.cells(table, slots):
-            filled = (~cells.is_in(self.missing.usual)).fill_null(False).to_numpy(writable=True)
-            point, comma = _numbers(cells, ".", filled), _numbers(cells, ",", filled)
-            words = np.flatnonzero(filled & np.isnan(point) & np.isnan(comma))
-            if words.size:
-                lowered = cells.gather(words).str.to_lowercase()
-                filled[words] = ~lowered.is_in(self.missing.among_quantities).to_numpy()
+            sample = cells.gather_every(1 + len(cells) // _SAMPLE)
+            repeats = 2 * sample.n_unique() < len(sample) < len(cells)  # then each distinct text is read only once
+            words, codes = vocabulary(cells) if repeats else (cells, slice(None))
+            point, comma, filled = (part[codes] for part in self._read(words))
             shape = (len(batch), table.n_rows)
             readings = Readings(batch, cells, point.reshape(shape), comma.reshape(shape), filled.reshape(shape))
             self._marks |= readings.marks()
             yield readings
+
+    def _read(self, cells: pl.Series) -> tuple[NDArray[Any], ...]:
+        """The fields `point`, `comma` and `filled` of `Readings`."""
+        filled = (~cells.is_in(self.missing.usual)).fill_null(False).to_numpy(writable=True)
+        point, comma = _numbers(cells, ".", filled), _numbers(cells, ",", filled)
+        if (words := np.flatnonzero(filled & np.isnan(point) & np.isnan(comma))).size:
+            filled[words] = ~cells.gather(words).str.to_lowercase().is_in(self.missing.among_quantities).to_numpy()
+        return point, comma, filled
 
     def mark_for(self, readings: Readings, column: int) -> DecimalMark | None:
         """The decimal mark of one column of a batch; None if it matters and nothing settles it."""

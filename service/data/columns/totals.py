@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from service.data.columns.categories import vocabulary
 from service.data.columns.notation import Notation
 from service.data.columns.units import CURRENCY
 from service.data.formats.naming import filled
-from service.data.spelling import is_number, number_and_unit
+from service.data.spelling import SPACERS, other_mark
 from service.data.table import Hints, Table, default_names
 from service.errors import TableError
 from service.options import ReadOptions
@@ -21,8 +22,9 @@ from solver.arrays import Floats, Indices, Mask
 from solver.results import Notice
 
 _COLUMNS = 6  # from each side of the table, beside the target: enough to tell
-_END_ROWS = 1000  # at each end of a long table; all of it is searched only if these give a reason
+_END_ROWS = 200  # at each end of a long table; all of it is searched only if these give a reason
 _LAST_ROWS = 10  # among which a grand total stands, above any notes and averages
+_LEAST_SUMMED = 8  # rows, whose sum in a single column is beyond chance
 _SUMS = 8  # that stand for the inner rows of a chunk
 _MOST_LISTED = 200
 _ROUNDING = 2e-3  # a spreadsheet saves numbers as shown, so each may have been rounded
@@ -106,8 +108,7 @@ class _Search:
     """Some columns of a table, as numbers and labels."""
 
     def __init__(self, table: Table, notation: Notation, slots: list[int]) -> None:
-        self._numbers, self._n_rows = _numbers(table, notation, slots), table.n_rows
-        self._labels = _labels(table, [slot for slot in slots if slot in table.texts])
+        (self._numbers, self._labels), self._n_rows = _cells(table, notation, slots), table.n_rows
         self._nameless = ~filled(table, slots[0])  # as subtotals often are
 
     @np.errstate(invalid="ignore", over="ignore")
@@ -117,17 +118,20 @@ class _Search:
         for rows, verified in self._labelled():
             found[rows] |= 2 * verified.sum() > len(rows)
         plain = np.flatnonzero(~found)
-        found[plain[list(_subtotals(self._numbers[plain], self._nameless[plain]))]] = True
+        last = np.arange(len(plain)) >= max(_LEAST_SUMMED, len(plain) - _LAST_ROWS)
+        found[plain[list(_subtotals(self._numbers[plain], self._nameless[plain] | last))]] = True
+        # A grand total, above the other rows or below them, passes over the subtotals.
         plain = np.flatnonzero(~found)
-        for rows, last in ((plain, _LAST_ROWS), (plain[::-1], 1)):
-            found[rows[-last:]] |= _sum_up(self._numbers[rows], np.arange(len(rows)) >= 8)[-last:]
+        for rows, n_ends in [(plain[::-1], 1), (plain, _LAST_ROWS)][: 1 + found.any()]:
+            found[rows[-n_ends:]] |= _sum_up(self._numbers[rows], np.arange(len(rows)) >= _LEAST_SUMMED)[-n_ends:]
         return found
 
     def has_signs(self) -> bool:
         """For the two ends of a table: whether they have totals, a label, or a row that may sum up the middle."""
         sizes = np.nan_to_num(np.abs(self._numbers))
         edges = np.maximum(sizes[0], sizes[-_LAST_ROWS:].max(axis=0))
-        return bool((edges / 2 > sizes[1:-_LAST_ROWS].max(axis=0)).any() or self._labels.any() or self.totals().any())
+        stands_out = (edges / 2 > sizes[1:-_LAST_ROWS].max(axis=0)).any()
+        return bool(stands_out or self._labels[:, np.r_[0, -_LAST_ROWS:0]].any() or self.totals().any())
 
     def _labelled(self) -> Iterator[tuple[Indices, Mask]]:
         """The rows with each kind of label, and which of them hold what it says."""
@@ -139,35 +143,25 @@ class _Search:
                 yield rows, np.array([_is_statistic(self._numbers, marked, row, statistic) for row in rows.tolist()])
 
 
-def _numbers(table: Table, notation: Notation, slots: list[int]) -> Floats:
-    numbers = np.array(table.block(slots), order="F")
-    some = np.linspace(0, table.n_rows - 1, 5, dtype=int)
-    samples = {
-        slot: table.texts[slot].gather(some if table.rows is None else table.rows[some])
-        for slot in slots
-        if slot in table.texts
-    }
-    written = [
-        slot
-        for slot, cells in samples.items()
-        if any(is_number(cell) or number_and_unit(cell.strip()) for cell in cells if cell)
-    ]
-    for slot in written:
-        bare = Table(numbers[:, :1], texts={0: table.stacked_text([slot]).str.replace(f"{CURRENCY}|%", "")})
-        for readings in Notation(table, notation.options, notation.hints).readings(bare, [0]):
-            values = readings.under(notation.mark_for(readings, 0))[0]
-            np.copyto(numbers[:, slots.index(slot)], values, where=~np.isnan(values))
-    return numbers
-
-
-def _labels(table: Table, slots: list[int]) -> Mask:
-    """For each of `_LABELS`, the rows that have it."""
-    labels = np.zeros((len(_LABELS), table.n_rows), np.bool_)
-    cells = table.stacked_text(slots) if slots else pl.Series(dtype=pl.String)
-    if (found := ((cells.str.len_bytes() < 60) & cells.str.contains(_ANY_LABEL)).arg_true().to_numpy()).size:
+def _cells(table: Table, notation: Notation, slots: list[int]) -> tuple[Floats, Mask]:
+    """Some columns as numbers, roughly read; and for each of `_LABELS`, the rows that have it."""
+    numbers, labels = np.array(table.block(slots), order="F"), np.zeros((len(_LABELS), table.n_rows), np.bool_)
+    if not (written := [at for at, slot in enumerate(slots) if slot in table.texts]):
+        return numbers, labels
+    words, codes = vocabulary(table.stacked_text(slots[at] for at in written))
+    codes = codes.reshape(len(written), -1).T
+    mark = notation.decimal or notation.hints.decimal or table.usual_decimal or "."
+    bare = words.str.replace_all(f"{CURRENCY}|[%{SPACERS}{other_mark(mark)}]", "").str.replace(",", ".", literal=True)
+    numbers[:, written] = np.fmax(numbers[:, written], bare.cast(pl.Float64, strict=False).to_numpy()[codes])
+    if ((words.str.len_bytes() < 60) & words.str.contains(_ANY_LABEL)).any():
         for rows, label in zip(labels, _LABELS, strict=True):
-            rows[found[cells.gather(found).str.contains(label).to_numpy()] % table.n_rows] = True
-    return labels
+            rows[:] = (
+                ((words.str.len_bytes() < 60) & words.str.contains(label))
+                .fill_null(False)
+                .to_numpy()[codes]
+                .any(axis=1)
+            )
+    return numbers, labels
 
 
 def _are_sums(numbers: Floats, marked: Mask, rows: Indices) -> Mask:
@@ -199,12 +193,12 @@ def _is_statistic(numbers: Floats, marked: Mask, row: int, statistic: Callable[.
     return False
 
 
-def _subtotals(numbers: Floats, nameless: Mask) -> Iterator[int]:
+def _subtotals(numbers: Floats, likely: Mask) -> Iterator[int]:
     """Each row that sums those since the last such row."""
     start, size = 0, 2 * _END_ROWS
     while start < len(numbers):
         window = slice(start, start + size)
-        if (found := np.flatnonzero(_sum_up(numbers[window], nameless[window], 2 if start else 3))).size:
+        if (found := np.flatnonzero(_sum_up(numbers[window], likely[window], 2 if start else 3))).size:
             yield start + int(found[0])
             start, size = start + int(found[0]) + 1, 4 * int(found[0])
         elif window.stop >= len(numbers):

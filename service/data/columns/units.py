@@ -3,6 +3,8 @@
 Per cent is divided by 100 and a time is counted in days, so that each is the number that a spreadsheet holds.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,32 +19,36 @@ from service.errors import TableError, quoted
 from solver.arrays import Floats, Mask
 
 TIME, PER_CENT = "time", "%"
-CURRENCY = r"[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|円"
+CURRENCY = r"[A-Z]{0,3}[$¢-¥₠-⃀]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|円"
 
 _WITH_POINTS = ("$", "US$", "£", "¥", "₹")  # currencies in which 1,000 is a thousand
+# The patterns are in the syntax that Python and Polars share.
 _SIGN = f"[-+{MINUS}]"
 _AMOUNT = (
-    rf"^(?<sign>{_SIGN}|\()?\s*(?<before>{CURRENCY})?\s*(?<inner>{_SIGN}|\()?"
-    rf"(?<number>[0-9.,][0-9.,{SPACERS}]*?|-)\s*\)?\s*(?<after>{CURRENCY}|%)?\)?$"
+    rf"^(?P<sign>{_SIGN}|\()?\s*(?P<before>{CURRENCY})?\s*(?P<inner>{_SIGN}|\()?"
+    rf"(?P<number>[0-9.,][0-9.,{SPACERS}]*?|-)\s*\)?\s*(?P<after>{CURRENCY}|%)?\)?$"
 )
 _CLOCK = (
-    r"(?i)^(?<sign>-)?(?:(?<days>[0-9]+) days?,? )?(?<first>[0-9]+)"
-    r"(?::(?<second>[0-5][0-9])(?::(?<third>[0-5][0-9]))?(?<fraction>[.,][0-9]+)?|\.(?<minute>[0-5][0-9])\.(?<rest>[0-5][0-9]))"
-    r"\s?(?:(?<half>[ap])\.?m\.?)?$"
+    r"(?i)^(?P<sign>-)?(?:(?P<days>[0-9]+) days?,? )?(?P<first>[0-9]+)"
+    r"(?::(?P<second>[0-5][0-9])(?::(?P<third>[0-5][0-9]))?(?P<fraction>[.,][0-9]+)?|\.(?P<minute>[0-5][0-9])\.(?P<rest>[0-5][0-9]))"
+    r"\s?(?:(?P<half>[ap])\.?m\.?)?$"
 )
 
 
-def unit_of(words: pl.Series) -> pl.Series:
+def _unit_of(words: pl.Series) -> pl.Series:
     """Each word's unit; null if it is no amount."""
     parts = words.str.extract_groups(_AMOUNT).struct.unnest()
     one = pl.when(pl.col("before").is_null() | pl.col("after").is_null()).then(pl.coalesce("before", "after"))
     return parts.select(pl.when(words.str.contains(_CLOCK)).then(pl.lit(TIME)).otherwise(one)).to_series()
 
 
-def are_amounts(words: list[str]) -> bool:
+def are_amounts(words: Sequence[str]) -> bool:
     """Whether most of some distinct words have a unit. 18.00.00 is a time only because it is no date."""
-    found = zip(words, unit_of(pl.Series(words, dtype=pl.String)), strict=True)
-    return 2 * sum(unit is not None and not dates.readings(word) for word, unit in found) > len(words)
+    amounts = [
+        match for match in map(re.compile(_AMOUNT).match, words) if match and (match["before"] or match["after"])
+    ]
+    times = [word for word in filter(re.compile(_CLOCK).match, words) if not dates.readings(word)]
+    return 2 * (len(amounts) + len(times)) > len(words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +65,7 @@ class Amounts:
         """`numbers`, with the amounts filled in where there is the column's unit."""
         counts = self.category.counts(self.words.astype(np.float64))
         levels = pl.Series(self.category.levels, dtype=pl.String).scatter(np.flatnonzero(counts == 0), None)
-        units = unit_of(levels)
+        units = _unit_of(levels)
         if units.null_count() == len(units):
             return numbers
         unit = units.drop_nulls().mode().sort()[0]

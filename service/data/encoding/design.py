@@ -105,7 +105,7 @@ class Plan:
         self.kinds: dict[str, Kind] = {}  # the columns that are needed
         self.numbers: dict[str, int] = {}  # number and date columns, with their positions
         self.indicators: dict[str, Indicators] = {}
-        figures, feature = [], 0
+        figures, feature = list[float](), 0
         for column in inputs.columns:
             if column["kind"] == "category":
                 count = len(column["levels"]) - first_indicator(column)
@@ -115,7 +115,7 @@ class Plan:
                 if position_of[feature] != NO_FEATURE:
                     self.kinds[column["name"]] = column["kind"]
                     self.numbers[column["name"]] = position_of[feature]
-                    figures.append((column["mean"], column.get("min", -inf), column.get("max", inf)))
+                    figures += (column["mean"], column.get("min", -inf), column.get("max", inf))
                 feature += 1
         self.means, low, high = np.array(figures, dtype=np.float64).reshape(-1, 3).T  # in the order of `numbers`
         self.ranges = low, high

@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 from service.data.formats import arrow_types, frames
 from service.data.formats.arrow_size import arrow_size
 from service.data.table import Hints, Table
-from service.errors import TableError
+from service.errors import Refusal, TableError
 from service.limits import Allowance
 
 _DAMAGE = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException),
-    *(OSError, UnicodeError, struct.error, LookupError),
+    *(OSError, ValueError, struct.error, LookupError, AssertionError),  # pandas asserts what its types' details hold
 )
 
 
@@ -28,6 +28,8 @@ def read(content: bytes, name: str, hints: Hints, allowance: Allowance) -> Table
             _parquet(content, allowance) if name == "Parquet" else _arrow(content, name == "Arrow", allowance)
         )
         return frames.read(frame, hints, allowance, arrow_types.index_columns(schema))
+    except Refusal:
+        raise
     except _DAMAGE:
         raise TableError(f"file begins like {name}, but is damaged or cut short") from None
 

@@ -77,9 +77,9 @@ def _parse(chunk: bytes) -> _Parsed | None:
         return None
     is_index = ends == ord(":")
     is_value = np.roll(is_index, 1)
-    line = np.cumsum(ends == ord("\n"), dtype=np.int32) - (ends == ord("\n"))
     at_index, at_label = np.flatnonzero(is_index), np.flatnonzero(there & ~is_index & ~is_value)
-    firsts = np.flatnonzero(there)[np.diff(line[there], prepend=-1) > 0]
+    at_token = np.flatnonzero(there)
+    firsts = at_token[np.unique(at_token.searchsorted(np.flatnonzero(ends == ord("\n")), "right"))[:-1]]
     indices, values = tokens[at_index], tokens[at_index + 1]
     if (
         np.array_equal(at_label, firsts)

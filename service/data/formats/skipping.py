@@ -65,6 +65,8 @@ def empty_rows(count: int, first: str | None = None) -> Notice:
 
 def without_repeated_header(table: Table, names: Sequence[str] | None) -> Table:
     """Files that were joined end to end repeat their header, which makes every named column text."""
+    if not table.texts:
+        return table
     named = {slot: name.strip() for slot, name in enumerate(names or ()) if name.strip()}
     if len(named) < 2 or not named.keys() <= table.texts.keys():
         return table

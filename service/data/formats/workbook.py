@@ -1,6 +1,8 @@
 """Reading a sheet of an Excel workbook: which sheet, its header, and its merged cells."""
 
 from dataclasses import replace
+from itertools import batched
+from math import isnan
 
 import numpy as np
 import polars as pl
@@ -74,10 +76,8 @@ def _head(grid: Grid) -> tuple[int, Head]:
     (n_rows, width), words = grid.numbers.shape, grid.words
     filled = words.is_not_null().to_numpy().reshape(width, n_rows).any(axis=0) | ~np.isnan(grid.numbers).all(axis=1)
     start = int(filled.argmax()) if n_rows else 0
-    return start, [
-        [
-            (word or "").strip() if np.isnan(number) else label(number)
-            for word, number in zip(words.gather_every(n_rows, row), grid.numbers[row].tolist(), strict=True)
-        ]
-        for row in range(start, min(start + HEAD_ROWS, n_rows))
-    ]
+    rows = np.arange(start, min(start + HEAD_ROWS, n_rows))
+    texts = words.gather(np.add.outer(rows, n_rows * np.arange(width)).ravel()).fill_null("").str.strip_chars()
+    numbers = grid.numbers[rows].ravel().tolist()
+    cells = [text if isnan(number) else label(number) for text, number in zip(texts.to_list(), numbers, strict=True)]
+    return start, list(batched(cells, width or 1, strict=True))
