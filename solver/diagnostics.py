@@ -16,6 +16,7 @@ from solver.trace import Coefficients
 STAND_IN = 0.95  # the absolute correlation above which one feature could replace another
 MOST_STAND_INS = 100  # listed for one feature
 _MOST_NAMED = 10
+_NOTHING = 1e-5  # of the empty model's error
 _SHARED_GAIN = 3  # standard errors of the folds' own gains
 _FLAT = 0.002  # a smaller relative fall of the error is none
 
@@ -104,7 +105,7 @@ def _still_falling(solver: PathSolver, paths: Paths) -> bool:
     if len(lambdas) == 1 or lambdas[-1] == 0 or minimum(paths) < len(lambdas) - 1:
         return False
     earlier = max(0, int(np.count_nonzero(lambdas >= 2 * lambdas[-1])) - 1)
-    return bool(errors[earlier] - errors[-1] > max(_FLAT * errors[-1], _FLAT / 2 * solver.null_deviance))
+    return bool(errors[earlier] - errors[-1] > max(_FLAT * errors[-1], _NOTHING * solver.null_deviance))
 
 
 def _rank_deficient(solver: PathSolver, at: Coefficients) -> bool:

@@ -93,7 +93,7 @@ def test_columns_that_give_the_target(width):
     noise = pl.DataFrame(np.random.default_rng(1).standard_normal((N, width)), orient="row")
     frame = ordinary().hstack(noise if width else []).with_columns(rest=pl.col("y") - 3 * pl.col("age"))
     found = doubts(frame)
-    assert list(found) == ["suspected_leak"]
+    assert found.keys() - {"minimum_at_grid_end"} == {"suspected_leak"}
     assert sorted(found["suspected_leak"].split("'")[1::2]) == ["age", "rest"]
 
 
