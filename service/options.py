@@ -33,6 +33,7 @@ FirstIndex = Literal[0, 1]
 Kind = Literal["number", "date", "category"]
 
 _Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
+_Columns = bool | list[str]
 _Y = Field(default=None, description="The target, a number or a label for each row; a row with null is dropped.")
 _Cell = bool | Annotated[float, AllowInfNan()] | str | None  # in the library, NaN may stand for null
 _Targets = Annotated[NDArray[Any], as_array(_Cell, object)]
@@ -137,6 +138,23 @@ class ColumnOptions(ReadOptions):
         description="A column of numbers or dates; folds train on the past and test on the future. It stays a "
         "feature unless it is in `exclude`.",
     )
+    log_target: bool | None = Field(
+        default=None, description="Fit the logarithm of a positive target. Predictions come back in its own units."
+    )
+    curves: _Columns | None = Field(
+        default=None,
+        description="True, or some number columns: let each one's effect bend at several quantiles, and stay flat "
+        "beyond the training range.",
+    )
+    interactions: _Columns | None = Field(
+        default=None, description="Pairs of columns, written `a*b`, whose products become features; true finds them."
+    )
+    calendar: _Columns | None = Field(
+        default=None, description="True, or some date columns: add indicators for their month, weekday and hour."
+    )
+    min_level_rows: PositiveInt | None = Field(
+        default=None, description="Levels with fewer rows than this share one indicator, `column=(other)`."
+    )
     y: _Targets | None = _Y
     weights: Numbers | None = Field(default=None, description="Each row's weight, 0 or more.")
     fold_ids: _Labels | None = Field(
@@ -146,7 +164,11 @@ class ColumnOptions(ReadOptions):
     @property
     def known_family(self) -> FamilyName | None:
         """The family, unless it depends on what the target holds."""
-        return self.family or ("cox" if self.event_column is not None else None)
+        return self.family or ("cox" if self.event_column is not None else "gaussian" if self.log_target else None)
+
+    def named_by(self, option: str) -> list[str]:
+        """The members of an option that is a list, true or false."""
+        return value if isinstance(value := getattr(self, option), list) else []
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -213,6 +235,8 @@ class FitOptions(_WithParameters):
             raise Invalid("family=cox and event_column go together: the column says which times ended in an event")
         if self.exposure_column is not None and family not in LOG_LINK:
             raise Invalid("exposure_column needs family=poisson, tweedie or gamma")
+        if self.log_target and family != "gaussian":
+            raise Invalid(f"log_target is only for family=gaussian, and this fit is {family}")
         if self.positive_class is not None and family != "binomial":
             raise Invalid("positive_class is only for family=binomial")
         return self.for_solver(family=family, **dict.fromkeys(DECLARATIONS.keys() & {*per_row, *per_feature}, ()))

@@ -18,6 +18,7 @@ _UNION_BRANCHES = (
     "float",
     "str",
     "constrained-float",
+    "list[str]",
 )  # Pydantic puts the branch it tried in the location
 
 

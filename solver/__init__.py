@@ -10,6 +10,7 @@ from solver.results import CrossValidation, Fit, Notice, Path, Stability
 
 if TYPE_CHECKING:
     from solver.fitting import fit, warm_up
+    from solver.searching import Pilot, pilots
 
 __all__ = [
     "Cancelled",
@@ -20,8 +21,10 @@ __all__ = [
     "Notice",
     "Options",
     "Path",
+    "Pilot",
     "Stability",
     "fit",
+    "pilots",
     "warm_up",
 ]
 
@@ -30,4 +33,4 @@ def __getattr__(name: str) -> Any:
     """The functions are imported at first use, so that a program that only predicts does not load Numba."""
     if name not in __all__:
         raise AttributeError(f"module 'solver' has no attribute {name!r}")
-    return getattr(import_module("solver.fitting"), name)
+    return getattr(import_module("solver.searching" if name in ("Pilot", "pilots") else "solver.fitting"), name)

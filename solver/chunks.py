@@ -95,7 +95,9 @@ class Statistics:
             if self.target:
                 [target] = self.target
                 solver.null_deviance = float(varies(target.origin + target.mean, target.variances)[-1])
-            return fit_with(solver, penalty)
+            result = fit_with(solver, penalty)
+        control.progress = 1.0
+        return result
 
     def _sample(self, numbers: list[int], splits: Splits) -> tuple[Sample, Folds]:
         drawn = _Drawn(*map(np.concatenate, zip(*self.drawn, strict=True)))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array
 
+from solver.folds import WHOLE
 from solver.kernels.cholesky import DEPENDENT
 from solver.path_solver import PathSolver
 from solver.paths import Paths, saturated
@@ -47,7 +48,8 @@ def stability(solver: PathSolver, paths: Paths, coefficients: csr_array, index: 
 def notices(solver: PathSolver, paths: Paths, index: int, lambda_max: float, exact: bool) -> Iterator[Notice]:
     """The warnings about the point `index`, other than those about convergence."""
     parameters, lam = solver.parameters, paths.lambdas[index]
-    constant = (solver.scaling.inverse[: solver.n_columns] == 0).nonzero()[0].tolist()
+    usable = True if paths.penalty.allowed is None else paths.penalty.allowed[WHOLE]
+    constant = ((solver.scaling.inverse == 0) & usable)[: solver.n_columns].nonzero()[0].tolist()
     if constant:
         names = ", ".join(map(parameters.name, constant[:_MOST_NAMED]))
         more = f" and {len(constant) - _MOST_NAMED} more" if len(constant) > _MOST_NAMED else ""

@@ -9,22 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from solver import diagnostics, selection
+from solver import diagnostics, searching, selection
 from solver.budget import end_with, solve_for_budget
 from solver.certificate import unconverged
 from solver.control import Control
 from solver.errors import InputError
-from solver.families import FAMILIES, gaussian
-from solver.folds import make_folds, require_in_training
 from solver.grid import end_at, make_grid, with_knots
-from solver.newton import NewtonSolver
+from solver.opening import open_solver, sample_of
 from solver.options import Algorithm, FamilyName, Options
 from solver.path_solver import PathSolver
-from solver.paths import Paths, extend, trace_paths, until_saturated
+from solver.paths import Paths, extend, trace_paths, trace_until_overfit, until_saturated
 from solver.penalty import Penalty
 from solver.results import CrossValidation, Fit, Notice, Path
-from solver.sample import Sample, check_sample
 from solver.scaling import reciprocal
+from solver.stability import with_stable_set
 
 _WORDS_PER_SELECTED = 60  # a feature's `Stability`, without its stand-ins
 
@@ -43,14 +41,17 @@ def fit(
     options, control = options or Options(), control or Control()
     if algorithm not in (None, *get_args(Algorithm)):
         raise InputError(f"algorithm must be {', '.join(get_args(Algorithm))} or None")
-    sample = check_sample(X, y, options.weights, options.offset, timed=options.family == "cox")
-    if sample.is_sparse:
-        options.refuse("{} needs a dense X, and this one is sparse", "dense")
-    control.memory.keep(sample.words, sample)
+    sample = sample_of(X, y, options, control)
     with control.running():
         control.begin(0.3)
-        solver = _open(sample, options, control, algorithm)
-        return fit_with(solver, Penalty.of(options, sample.x.shape[1], solver.n_outputs))
+        solver, _ = open_solver(sample, options, control, algorithm)
+        penalty = searching.admit(solver, Penalty.of(options, sample.x.shape[1], solver.n_outputs), options.searched)
+        result = fit_with(solver, penalty)
+        if options.stability:
+            del solver
+            result = with_stable_set(result, sample, options, replace(penalty, ratio=result.l1_ratio), control)
+    control.progress = 1.0
+    return searching.narrowed(result, penalty)
 
 
 def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
@@ -58,7 +59,7 @@ def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
     parameters, best = solver.parameters, None
     doubts: dict[str, Notice] = {}
     for done, ratio in enumerate(parameters.ratios):
-        solver.control.begin(0.9 / (len(parameters.ratios) - done))
+        solver.control.begin((0.3 if parameters.stability else 0.9) / (len(parameters.ratios) - done))
         candidate = _trace(solver, replace(penalty, ratio=ratio))
         paths = candidate.paths
         doubts |= {notice.code: notice for notice in unconverged(paths.whole, paths.folds, parameters.tol)}
@@ -67,7 +68,6 @@ def fit_with(solver: PathSolver, penalty: Penalty) -> Fit:
     assert best is not None
     result = _describe(solver, best, selection.choose(solver, best.paths), tuple(doubts.values()))
     _check_finite(result)
-    solver.control.progress = 1.0
     return result
 
 
@@ -82,18 +82,6 @@ def warm_up(families: Iterable[FamilyName] = get_args(FamilyName)) -> None:
             fit(matrix, targets.get(family, labels), options, algorithm=algorithm)
         if family == "gaussian":
             fit(x, targets[family], Options(lambda_=0.01, exact_path=True))
-
-
-def _open(sample: Sample, options: Options, control: Control, algorithm: Algorithm | None) -> PathSolver:
-    """Make the folds, and read the data as the family needs it."""
-    if options.family == "gaussian":
-        return gaussian.open_solver(sample, make_folds(sample, options), options, control, algorithm)
-    family = FAMILIES[options.family](sample.y[sample.rows], options)
-    folds, chosen = make_folds(sample, options, family.strata()), np.zeros(len(sample.y), np.bool_)
-    for rows, words in family.essentials():
-        chosen[sample.rows] = rows
-        require_in_training(folds, chosen, words)
-    return NewtonSolver(sample, family, folds, options, control, algorithm)
 
 
 @dataclass(frozen=True)
@@ -112,9 +100,11 @@ def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
     if parameters.l1_budget is not None:
         lam, budgeted = solve_for_budget(solver, grid, parameters.l1_budget)
         grid = replace(grid, lambdas=end_at(grid.lambdas, lam))
-    paths = trace_paths(solver, grid)
+    may_end_early = penalty.allowed is not None and parameters.cross_validates and len(grid.reserve) > 0
+    paths = (trace_until_overfit if may_end_early else trace_paths)(solver, grid)
     if parameters.selects:
-        paths = until_saturated(solver, extend(solver, paths, grid.reserve))
+        reserve = grid.reserve if len(paths.lambdas) == len(grid.lambdas) else grid.reserve[:0]
+        paths = until_saturated(solver, extend(solver, paths, reserve))
     if paths.lambdas[-1] == 0 < grid.lambda_max:
         solver.require_optimum(paths.penalty)
     if parameters.exact_path:
@@ -147,6 +137,7 @@ def _describe(solver: PathSolver, best: _Candidate, index: int, doubts: tuple[No
         l1_ratio=paths.penalty.ratio,
         relax_gamma=best.gamma,
         scales=reciprocal(solver.scaling.inverse),
+        means=solver.means,
         n_samples=solver.n_rows,
         converged=not doubts,
         kkt_violation=float(whole.violations.max()),

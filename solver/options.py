@@ -170,6 +170,11 @@ class Parameters:
         list[float], "L1 shares to cross-validate.", within=_each(_SHARE, "numbers in [0, 1]"), needs=("folds",)
     )
     positive: bool = declare(bool, "Allow no negative coefficient. Default false.", default=False)
+    stability: bool = declare(
+        bool,
+        "Also fit 100 half-samples, to find the features that can be trusted: `stable_features`. Default false.",
+        default=False,
+    )
 
     # Used only in messages.
     feature_names: Sequence[str] | None = declare()
@@ -234,6 +239,11 @@ class Options(Parameters):
     lower_bounds: ArrayLike | None = declare()
     upper_bounds: ArrayLike | None = declare()
 
+    # The last columns of X may have been chosen by looking at y. Then each split has chosen for itself, and this says
+    # which it may use: a row for each of `solver.pilots`, and a column for each of them. The result leaves out those
+    # that the first, which has every row, did not choose.
+    searched: ArrayLike | None = declare()
+
     def __post_init__(self) -> None:
         for name, declared in DECLARATIONS.items():
             self._check_value(name, declared)
@@ -273,8 +283,8 @@ class Options(Parameters):
             self.refuse("{} is only for family=tweedie", "tweedie")
         if self.family == "multinomial":
             self.refuse("{} cannot be combined with family=multinomial: it would raise every class alike", "one output")
-        if self.max_features is not None and 0.0 in self.ratios:
-            raise InputError("max_features cannot be combined with l1_ratio 0: ridge keeps every feature")
+        if 0.0 in self.ratios and (counting := [option for option in ("max_features", "stability") if option in given]):
+            raise InputError(f"{counting[0]} cannot be combined with l1_ratio 0: ridge keeps every feature")
 
 
 DECLARATIONS: dict[str, Declaration] = {option.name: option.metadata["declaration"] for option in fields(Options)}

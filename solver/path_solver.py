@@ -30,6 +30,7 @@ class PathSolver(ABC):
     block_weights: Floats
     n_rows: int
     scaling: Scaling  # of X, over every row
+    means: Floats  # of its columns
     null_deviance: float  # R² is the share of it that a model explains
     residual_spread: float  # the root mean square, over the rows, of the loss's slope at the empty model
 

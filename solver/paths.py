@@ -13,6 +13,7 @@ from solver.penalty import Penalty
 from solver.trace import EMPTY, Trace, join
 
 _SATURATED = 0.9999  # a training R² past which the grid is not extended
+_PAST = 10  # points beyond the least error, which on a default grid is λ falling to 0.4 of itself
 _LITTLE = 0.1  # a fall in the training error that is not worth a search, as a share of the best error so far
 _WIDE_MARGIN = 100  # on wide data the search stays this far above the lowest λ, where a solve costs as much as a fit
 
@@ -71,6 +72,30 @@ def trace_paths(solver: PathSolver, grid: Grid) -> Paths:
     return Paths(grid.lambdas, traces, grid.penalty, weights / weights.sum(), solver.parameters.max_features)
 
 
+def trace_until_overfit(solver: PathSolver, grid: Grid) -> Paths:
+    """As `trace_paths`, but end once the cross-validated error is clearly past its minimum.
+
+    Searched terms are many and alike, so the rest of the path would take most of the time, and never be chosen.
+    """
+    paths = trace_paths(solver, replace(grid, lambdas=grid.lambdas[: 4 * _PAST]))
+    while (done := len(paths.lambdas)) < len(grid.lambdas):
+        best = int(paths.deviance.argmin())
+        if (
+            done - best > _PAST
+            and paths.deviance[-1] > paths.deviance[best] + np.nan_to_num(paths.deviance_se[best]) / 2
+        ):
+            break
+        paths = _continued(solver, paths, grid.lambdas[done : max(best + _PAST + 1, done + _PAST // 2)])
+    return paths
+
+
+def _continued(solver: PathSolver, paths: Paths, more: Floats) -> Paths:
+    starts = {split: trace.solution(-1) for split, trace in zip(solver.splits.all, paths.traces, strict=True)}
+    solver.control.begin(0.5)
+    traces = [join(pair) for pair in zip(paths.traces, solver.trace(paths.penalty, more, starts), strict=True)]
+    return replace(paths, lambdas=np.concatenate((paths.lambdas, more)), traces=traces)
+
+
 def saturated(solver: PathSolver, paths: Paths) -> Mask:
     """The points that explain so much of the deviance that the path should end, if the family has such an end."""
     left = 1 - solver.saturation if solver.saturation else 0.0
@@ -88,10 +113,7 @@ def extend(solver: PathSolver, paths: Paths, reserve: Floats) -> Paths:
     given, step = len(paths.lambdas), 4
     while not (ends := _ends_search(solver, paths)[given - 1 :]).any() and _may_improve(solver, paths, reserve):
         more, reserve, step = reserve[:step], reserve[step:], min(3 * step, 36)
-        starts = {split: trace.solution(-1) for split, trace in zip(solver.splits.all, paths.traces, strict=True)}
-        solver.control.begin(0.5)
-        traces = [join(pair) for pair in zip(paths.traces, solver.trace(paths.penalty, more, starts), strict=True)]
-        paths = replace(paths, lambdas=np.concatenate((paths.lambdas, more)), traces=traces)
+        paths = _continued(solver, paths, more)
     count = given + int(ends.argmax()) if ends.any() else len(paths.lambdas)
     if paths.folds:
         count = min(count, max(given, int(paths.allowed_deviance[:count].argmin()) + 2))

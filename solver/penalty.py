@@ -1,5 +1,6 @@
 """The penalty and the bounds of each feature."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ class Penalty:
     lower: Floats
     upper: Floats
     ratio: float = 1.0
+    allowed: Mapping[int, Mask] | None = None  # by split, if the splits may use different features
 
     @classmethod
     def of(cls, options: Options, p: int, outputs: int = 1) -> Penalty:
@@ -48,8 +50,12 @@ class Penalty:
         moved = entering > 0
         return float((entering[moved] / self.factors[moved]).max() / np.float64(self.ratio))
 
+    def of_split(self, split: int) -> Penalty:
+        """What one split is solved under."""
+        return self if self.allowed is None else replace(self.only(self.allowed[split]), allowed=None)
+
     def restricted(self, columns: Indices) -> Penalty:
-        """Of only these features."""
+        """Of only these features, in a penalty that is for one split."""
         return Penalty(self.factors[columns], self.lower[columns], self.upper[columns], self.ratio)
 
     def only(self, allowed: Mask) -> Penalty:

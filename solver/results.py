@@ -89,6 +89,16 @@ class Stability:
     fold_share: float | None  # None without cross-validation
     entered_at: float  # the last λ of the path before it first became non-zero
     stand_ins: tuple[int, ...]  # unselected features, the most correlated first
+    probability: float | None = None  # with `stability`, the share of half-samples that select it
+
+
+@dataclass(frozen=True, eq=False)
+class StableSet:
+    """The features that most half-samples select."""
+
+    features: tuple[int, ...]  # the most often selected first
+    false_bound: float  # on the expected number of them that have no effect
+    probabilities: Floats  # of every feature; NaN for a searched one, which half-samples cannot judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +110,7 @@ class Fit:
     l1_ratio: float
     relax_gamma: float | None  # with `relax`, the path is γ · penalised + (1 − γ) · unpenalised refit
     scales: Floats  # s_j: a standardised coefficient is s_j β_j
+    means: Floats  # of the columns of X
     n_samples: int  # rows with a positive weight
     converged: bool
     kkt_violation: float
@@ -108,6 +119,7 @@ class Fit:
     residual_quantiles: Floats  # out of fold, at equally spaced probabilities from 0 to 1; empty without folds
     survival: Survival | None
     warnings: tuple[Notice, ...]
+    stable: StableSet | None = None
 
     @property
     def lambda_(self) -> float:

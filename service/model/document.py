@@ -21,7 +21,7 @@ from solver.results import Level
 
 # A document carries the lowest version that can describe it, and a field that is added has a default. So the clients
 # of an earlier release, which check the version, go on reading every model that needs nothing new.
-# Version 1 is the Gaussian model, and version 2 adds the other families.
+# Version 1 is the Gaussian model, and version 2 adds the other families and terms.
 FormatVersion = Literal[1, 2]
 
 # These fields are left out of a document that they do not apply to.
@@ -36,7 +36,8 @@ _WHERE_THEY_APPLY = frozenset(
         "exposure_column",
         "event_column",
     }
-    | {"na_default", "units", "encoding", "level"}
+    | {"na_default", "units", "encoding", "level", "calendar", "terms", "log_target"}
+    | {"probability", "stable_features", "false_stable_bound"}
     | {"mse", "mse_se", "deviance", "deviance_se", "auc", "accuracy", "concordance", "calibration"}
 )
 
@@ -45,6 +46,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 _MOST_FIELDS = 100  # far more than any record has
 _TO_LOAD = 4  # bytes of memory for each byte of JSON: the text, the parser's copy and index, and the arrays
 _JSON_PER_COEFFICIENT = 28  # an index and a value
+_JSON_PER_TERM = 400
 _JSON_PER_STEP = 50  # of a baseline: a time and a hazard
 _JSON_PER_FEATURE = 140  # its figures, and as many again if it is selected
 
@@ -173,9 +175,13 @@ class CrossValidation(_Record):
 
 
 class Stability(_Record):
-    """How far to trust that one feature was selected."""
+    """How one feature came to be selected."""
 
-    fold_share: Share | None = Field(description="The share of folds that also chose it; null without folds.")
+    fold_share: Share | None = Field(
+        description="The share of folds that also chose it; null without folds. Folds share most of their rows, so "
+        "noise can score highly."
+    )
+    probability: Share | None = Field(None, description="With `stability`: the share of half-samples that select it.")
     entered_at: NonNegativeFloat = Field(description="The last λ of the path before it first became non-zero.")
     stand_ins: list[str] = Field(description="Unselected features whose absolute correlation with it is above 0.95.")
 
@@ -219,7 +225,13 @@ class ModelDocument(ModelFacts):
     cv: CrossValidation | None = Field(description="Null without cross-validation.")
     path: ModelPath
     inputs: Inputs
-    selection: dict[str, Stability] = Field(description="For each selected feature, how far to trust its selection.")
+    selection: dict[str, Stability] = Field(description="For each selected feature, how it came to be selected.")
+    stable_features: list[str] | None = Field(
+        None, description="With `stability`: the features that at least three half-samples in four select."
+    )
+    false_stable_bound: NonNegativeFloat | None = Field(
+        None, description="With `stability`: a bound on how many of those are expected to have no effect."
+    )
     residual_quantiles: Numbers = Field(
         description="For `gaussian` with folds: out-of-fold residuals at equally spaced probabilities from 0 to 1."
     )
@@ -246,6 +258,9 @@ class ModelDocument(ModelFacts):
         mentions = (name for own, trust in self.selection.items() for name in (own, own, own, *trust.stand_ins))
         figures = _JSON_PER_COEFFICIENT * self.n_coefficients + _JSON_PER_FEATURE * (len(names) + len(self.selection))
         figures += _JSON_PER_STEP * len(self.baseline.times) if self.baseline else 0
+        figures += _JSON_PER_TERM * len(self.inputs.terms or ())
+        pooled = (column.get("other", []) for column in self.inputs.columns if column["kind"] == "category")
+        figures += sum(len(level or "") + 8 for levels in pooled for level in levels)
         return figures + 2 * len("".join(names).encode()) + sum(len(name) + 4 for name in mentions)
 
     @property
@@ -301,6 +316,7 @@ class ModelDocument(ModelFacts):
         ):
             _require((value is not None) == (family in families), f"{name} goes with family {' or '.join(families)}")
         _require(inputs.exposure_column is None or family in LOG_LINK, f"family {family} has no exposure_column")
+        _require(not inputs.log_target or family == "gaussian", f"family {family} has no log_target")
         if self.classes:
             _require(len(set(map(class_name, self.classes))) == len(self.classes), "classes must differ")
             _require(family == "multinomial" or len(self.classes) == 2, "family binomial has two classes")

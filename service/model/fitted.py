@@ -23,13 +23,16 @@ def document_fields(
     fit: solver.Fit, asked: Parameters, inputs: Inputs, notices: Sequence[solver.Notice], classes: list[Label] | None
 ) -> dict[str, Any]:
     """They need no checking."""
+    if inputs.terms:
+        means = fit.means[-len(inputs.terms) :].tolist()
+        inputs = inputs.with_terms([term | {"mean": mean} for term, mean in zip(inputs.terms, means, strict=True)])
     features, path = inputs.feature_names, _path(fit)
     name = partial(coefficient_name, features, classes if asked.family == "multinomial" else None)
     warnings = sorted((*notices, *fit.warnings), key=lambda notice: notice.level != "doubt")
     own = path.coefficients[fit.index]
     standardized = PathPoint(indices=own["indices"], values=own["values"] * fit.scales[own["indices"]])
     return {
-        "format_version": 1 if asked.family == "gaussian" else 2,
+        "format_version": 1 if asked.family == "gaussian" and not inputs.has_terms else 2,
         "family": asked.family,
         "tweedie_power": asked.power if asked.family == "tweedie" else None,
         "classes": classes,
@@ -57,6 +60,8 @@ def document_fields(
             )
             for index, trust in fit.selection.items()
         },
+        "stable_features": fit.stable and list(map(name, fit.stable.features)),
+        "false_stable_bound": fit.stable and fit.stable.false_bound,
         "residual_quantiles": fit.residual_quantiles,
         "baseline": fit.survival and _baseline(fit.survival.baseline),
     }

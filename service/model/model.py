@@ -38,6 +38,7 @@ class Point:
 
     lambda_: float
     intercepts: Floats  # of each output
+    features: Indices
     coefficients: Floats  # features × outputs
     encoder: Encoder
 
@@ -101,7 +102,8 @@ class Model(ModelDocument):
         if design.out_of_range is not None:
             answer["out_of_range"] = design.out_of_range
         if margins is not None:
-            answer["lower"], answer["upper"] = answer["predictions"] + margins[:, None]
+            ends = np.multiply if self.inputs.log_target else np.add
+            answer["lower"], answer["upper"] = ends(answer["predictions"], margins[:, None])
         if self.baseline and options.times:
             answer["survival"], notices = survival(self.baseline, answer["predictions"], options.times)
             answer["warnings"] = [*design.warnings, *notices]
@@ -145,7 +147,8 @@ class Model(ModelDocument):
     __str__ = __repr__
 
     @cached_property
-    def _own_point(self) -> Point:
+    def own_point(self) -> Point:
+        """The model at its own λ."""
         return self._blend(self.lambda_, {self.index: 1.0})
 
     @cached_property
@@ -156,7 +159,7 @@ class Model(ModelDocument):
     def _point(self, options: PointOptions) -> Point:
         """The point that the options ask for: by `select`, by `lambda`, or else the model's own."""
         if options.select is None:
-            return self._own_point if options.lambda_ is None else self._at(options.lambda_)
+            return self.own_point if options.lambda_ is None else self._at(options.lambda_)
         if self.cv is None:
             raise Invalid("select needs a cross-validated model, and this one was fitted without folds")
         return self._at(self.cv.lambda_min if options.select == "min" else self.cv.lambda_1se)
@@ -165,7 +168,7 @@ class Model(ModelDocument):
         path, lambdas = self.path, self.path.lambdas
         nearest = int(np.argmin(np.abs(lambdas - lambda_)))
         if abs(lambdas[nearest] - lambda_) <= _ON_PATH * lambdas[nearest]:
-            return self._own_point if nearest == self.index else self._blend(float(lambdas[nearest]), {nearest: 1.0})
+            return self.own_point if nearest == self.index else self._blend(float(lambdas[nearest]), {nearest: 1.0})
         below = int(np.count_nonzero(lambdas > lambda_))  # the first point under λ
         if path.exact and 0 < below < len(lambdas):
             share = (lambdas[below - 1] - lambda_) / (lambdas[below - 1] - lambdas[below])
@@ -184,7 +187,11 @@ class Model(ModelDocument):
         features = self._features(points)
         coefficients, intercepts = self._linear(points, features)
         return Point(
-            lambda_, shares @ intercepts, coefficients.transpose(0, 2, 1) @ shares, Encoder(self.inputs, features)
+            lambda_,
+            shares @ intercepts,
+            features,
+            coefficients.transpose(0, 2, 1) @ shares,
+            Encoder(self.inputs, features),
         )
 
     def _features(self, points: Sequence[int]) -> Indices:
@@ -209,9 +216,10 @@ class Model(ModelDocument):
             yield eta.T.reshape(*intercepts.shape, -1)
 
     def _margins(self, coverage: float) -> Floats:
-        """What to add to a prediction for the two ends of its interval."""
+        """What to add to a prediction for the two ends of its interval; with `log_target`, what to multiply it by."""
         quantiles = self.residual_quantiles
         if len(quantiles) < 2:
             raise Invalid("interval needs out-of-fold residuals, and this model was fitted without cross-validation")
         ends = [(1 - coverage) / 2, (1 + coverage) / 2]
-        return np.asarray(np.interp(ends, np.linspace(0, 1, len(quantiles)), quantiles))
+        margins = np.interp(ends, np.linspace(0, 1, len(quantiles)), quantiles)
+        return np.asarray(np.exp(margins) if self.inputs.log_target else margins)

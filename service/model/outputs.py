@@ -23,7 +23,7 @@ def check_options(model: ModelDocument, options: PredictOptions) -> None:
 
 def outputs(model: ModelDocument, eta: Floats, options: PredictOptions) -> dict[str, Any]:
     """`predictions`, and for classes `labels` and `probabilities`. η has a column for each class, or else just one."""
-    if model.family == "gaussian":
+    if model.family == "gaussian" and not model.inputs.log_target:
         return {"predictions": finite(eta[:, 0])}
     if model.classes is None:
         with np.errstate(over="ignore"):

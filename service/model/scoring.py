@@ -38,24 +38,28 @@ class Scorer(ABC):
 
 def scorer(model: ModelDocument, targets: Targets, offset: Floats | None) -> Scorer:
     """The one for a model's family."""
-    return _Squares(targets) if model.family == "gaussian" else _Deviances(model, targets, offset)
+    return _Squares(model, targets) if model.family == "gaussian" else _Deviances(model, targets, offset)
 
 
 class _Squares(Scorer):
-    def __init__(self, targets: Targets) -> None:
+    def __init__(self, model: ModelDocument, targets: Targets) -> None:
         super().__init__(targets)
-        self._y = np.asarray(targets.y)
+        self._y, self._logged = np.asarray(targets.y), model.inputs.log_target
         shifted = self._y - self._y[0]  # so that a constant target has no variance at all
         self.null = float(self._mean_square(shifted - self.weights @ shifted)) or np.nan
 
     def deviances(self, eta: Floats) -> Floats:
-        return self._mean_square(self._y - eta[:, 0])
+        return self._mean_square(self._residuals(eta[:, 0]))
 
     def measures(self, eta: Floats) -> dict[str, float]:
-        return {"mae": float(self.weights @ np.abs(self._y - eta[0]))}
+        return {"mae": float(self.weights @ np.abs(self._residuals(eta[0])))}
 
     def figures(self, deviance: Any) -> dict[str, Any]:
         return super().figures(deviance) | {"mse": deviance}
+
+    @np.errstate(over="ignore")
+    def _residuals(self, eta: Floats) -> Floats:
+        return np.asarray(self._y - (np.exp(eta) if self._logged else eta))
 
     def _mean_square(self, residuals: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,14 +16,15 @@ from service.data.columns.summary import Levels
 from service.data.columns.survey import OneChunk, survey_columns
 from service.data.encoding.design import Plan
 from service.data.encoding.inputs import Inputs
-from service.data.encoding.learning import learn_inputs, per_feature
+from service.data.encoding.learning import learn_inputs, per_feature, with_named_terms
 from service.data.formats.reading import Data, as_data, require_data
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
 from service.options import ColumnOptions, FitOptions
-from service.training.doubts import doubts
+from service.training.doubts import model_doubts
+from service.training.search import Found, find_terms
 from service.validation import validate_arguments
-from solver.arrays import Floats
+from solver.arrays import Floats, Indices
 from solver.folds import UNTESTED, untested
 from solver.options import FamilyName
 
@@ -94,9 +95,11 @@ def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> Tr
     chunk = OneChunk(data, options, allowance)
     found = survey_columns(chunk)
     inputs, warnings = learn_inputs(chunk.interpreter, found)
+    inputs = with_named_terms(inputs, chunk.interpreter, lambda name: _distinct(chunk.rows.cells.column(name)))
     target = response(chunk.rows.values["y"], options)
     per_row = {role: _codes(role, values) for role, values in chunk.rows.values.items() if role != "y"}
     y = np.column_stack((target.y, per_row.pop("events"))) if "events" in per_row else target.y
+    y = np.log(y) if options.log_target else y
     if "exposure" in per_row:
         per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
     X = Plan(inputs).matrix(chunk.rows.cells, allowance)[0]
@@ -110,18 +113,31 @@ def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
     X, inputs = rows.X, rows.inputs
     if "fold_ids" in rows.per_row:
         run.allowance.limits.check_counts(folds=len(np.unique(rows.per_row["fold_ids"])))
-    names = {"feature_names": inputs.feature_names, "class_names": rows.classes and list(map(class_name, rows.classes))}
-    asked = options.for_solver(family=rows.family, **rows.per_row, **per_feature(inputs, options), **names)
     run.lap("read")
     matrix = X.nbytes if isinstance(X, np.ndarray) else 16 * X.nnz
     labels = len(rows.y) * inputs.n_categories
     table = size + matrix + min(8 * size, _READER_BYTES) + BYTES_PER_LABEL * labels // 2  # what reading left behind
     control = run.solving_beside(table + matrix + BYTES_PER_COLUMN * X.shape[1])
-    fit = run.allowance.memory.giving_way(lambda: solver.fit(X, rows.y, asked, control))
+    classes = rows.classes and list(map(class_name, rows.classes))
+    asked = options.for_solver(family=rows.family, class_names=classes, **rows.per_row)
+
+    def solve() -> tuple[solver.Fit, Inputs]:
+        found = find_terms(Found(X, inputs), rows.y, options, asked, control)
+        arrays: dict[str, Any] = per_feature(found.candidates, options)
+        if found.wary:
+            arrays["penalty_factors"] = found.factors * arrays.get("penalty_factors", 1)
+        whole = replace(asked, feature_names=found.candidates.feature_names, searched=found.chosen, **arrays)
+        return solver.fit(found.X, rows.y, whole, control), found.inputs
+
+    fit, inputs = run.allowance.memory.giving_way(solve)
     run.lap("solve")
     return Model.of_fit(
-        fit, asked, inputs, [*rows.warnings, *doubts(fit, rows.family, inputs, rows.levels)], rows.classes
+        fit, asked, inputs, [*rows.warnings, *model_doubts(fit, rows.family, inputs, rows.levels)], rows.classes
     )
+
+
+def _distinct(values: Floats) -> tuple[Floats, Indices]:
+    return np.unique(values[~np.isnan(values)], return_counts=True)
 
 
 def _codes(role: str, values: NDArray[Any] | Category) -> NDArray[Any]:

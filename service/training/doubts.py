@@ -6,7 +6,7 @@ import numpy as np
 
 import solver
 from service.data.columns.summary import Levels
-from service.data.encoding.inputs import Inputs, features_of, first_indicator
+from service.data.encoding.inputs import OTHER_LEVEL, Inputs, features_of, first_indicator
 from service.errors import listed
 from solver.arrays import Floats
 from solver.options import FamilyName
@@ -20,7 +20,7 @@ _HANDFUL = 5  # rows, and at most one in twenty
 _LEADING = 10
 
 
-def doubts(fit: solver.Fit, family: FamilyName, inputs: Inputs, levels: Mapping[str, Levels]) -> list[Notice]:
+def model_doubts(fit: solver.Fit, family: FamilyName, inputs: Inputs, levels: Mapping[str, Levels]) -> list[Notice]:
     """`levels` are those of each category in the training rows."""
     return [*_leak(fit, family, inputs), *_rare_levels(fit, inputs, levels)]
 
@@ -39,8 +39,7 @@ def _leak(fit: solver.Fit, family: FamilyName, inputs: Inputs) -> Iterator[Notic
         return
     sizes = _sizes(coefficients[-1], fit, inputs)
     features = np.flatnonzero(sizes > 0.003 * sizes.max())  # a smaller one explains less than `_EXACT`
-    owners = [column["name"] for column in inputs.columns for _ in features_of(column)]
-    names = list(dict.fromkeys(owners[at] for at in features[np.argsort(-sizes[features])]))
+    names = list(dict.fromkeys(name for at in features[np.argsort(-sizes[features])] for name in inputs.owners[at]))
     if 0 < len(names) <= _FEW_COLUMNS and fit.n_samples >= max(_LEAST_ROWS, 5 * len(features)):
         message = f"The target follows almost exactly from {listed(names)}. If that is computed from the target, or "
         yield Notice("suspected_leak", message + "not yet known when you predict, name it in `exclude`.", "doubt")
@@ -54,13 +53,15 @@ def _rare_levels(fit: solver.Fit, inputs: Inputs, levels: Mapping[str, Levels]) 
         if column["kind"] != "category":
             rows += [fit.n_samples] * len(features_of(column))
         else:
-            counts = [levels[column["name"]].rows[level] for level in column["levels"]]
+            own = levels[column["name"]].rows
+            pooled = {OTHER_LEVEL: sum(map(own.__getitem__, column["other"]))} if "other" in column else {}
+            counts = [pooled.get(level or "", own[level]) for level in column["levels"]]
             rows += [min(counts)] if first_indicator(column) else counts
     leading = [at for at in np.argsort(-sizes)[:_LEADING] if sizes[at] > 0.1 * sizes.max()]
-    if rare := [at for at in leading if rows[at] <= min(_HANDFUL, fit.n_samples / 20)]:
+    if rare := [at for at in leading if at < len(rows) and rows[at] <= min(_HANDFUL, fit.n_samples / 20)]:
         names = listed([inputs.feature_names[at] for at in rare], [rows[at] for at in rare])
         message = f"These leading coefficients were learnt from very few rows: {names}. Check those rows, or merge "
-        yield Notice("rare_level", message + "rare levels.", "doubt")
+        yield Notice("rare_level", message + "rare levels with `min_level_rows`.", "doubt")
 
 
 def _sizes(coefficients: Floats, fit: solver.Fit, inputs: Inputs) -> Floats:

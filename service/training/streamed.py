@@ -17,7 +17,7 @@ from service.data.columns.rows import Interpreter, Rows, hints_for
 from service.data.columns.summary import MOST_DISTINCT
 from service.data.columns.survey import Findings, survey_columns
 from service.data.encoding.design import SPARSE_GROWTH, Plan
-from service.data.encoding.learning import learn_inputs, per_feature
+from service.data.encoding.learning import learn_inputs, per_feature, with_named_terms
 from service.data.formats.reading import Data
 from service.data.sources.pieces import Piece, split
 from service.data.sources.roots import find_files
@@ -27,7 +27,7 @@ from service.errors import Invalid, Unreachable
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, READING_FACTOR, Allowance, Run
 from service.model import Model
 from service.options import FitOptions
-from service.training.doubts import doubts
+from service.training.doubts import model_doubts
 from solver.arrays import Floats, Indices
 from solver.chunks import Chunk, Statistics, drawn_bytes, moments_bytes
 from solver.folds import FOLD_KEYS, Splits, blocks_by_value, fold_count, scramble, shuffled_blocks
@@ -46,6 +46,11 @@ def check_source(data: Data | None, options: FitOptions, run: Run) -> list[File]
         raise Invalid(f"{role.values} cannot be combined with source; put it in the files, and name it in {column}")
     if options.known_family not in (None, "gaussian") or options.positive_class is not None:
         raise Invalid("source is only for family=gaussian; upload the file to fit another family")
+    for option in ("curves", "interactions"):
+        if getattr(options, option) is True:
+            raise Invalid(f"{option}=true searches the rows, which a source does not keep; list the {option} instead")
+    if options.checked().stability:
+        raise Invalid("stability draws half-samples of the rows, which a source does not keep; upload the file")
     if options.target is None:
         raise Invalid("name the column to predict in `target`")
     return files
@@ -64,11 +69,18 @@ def fit_source(files: Sequence[File], options: FitOptions, run: Run) -> Model:
         if options.family is None and found.target_values == {0, 1}:
             raise not_gaussian("is only 0 and 1")
         inputs, warnings = learn_inputs(chunks.interpreter, found)
+        inputs = with_named_terms(inputs, chunks.interpreter, partial(_distinct, found))
         warnings += family_notices("gaussian", [], found.target_values, options)
         asked = options.for_solver(**per_feature(inputs, options), feature_names=inputs.feature_names)
         folds, p = _FoldPlan.of(options, asked, found), len(inputs.feature_names)
         _check_size(p, folds.splits, run)
-        reserve(p, inputs.n_categories, moments_bytes(p, folds.splits.n_blocks), drawn_bytes(p, folds.n_rows))
+        reserve(
+            p,
+            inputs.n_categories,
+            moments_bytes(p, folds.splits.n_blocks),
+            drawn_bytes(p, folds.n_rows),
+            len(inputs.terms or ()),
+        )
 
         statistics, read = Statistics(), partial(_read_piece, chunks.interpreter, Plan(inputs), folds)
         firsts = accumulate(chunks.sizes, initial=0)
@@ -78,7 +90,7 @@ def fit_source(files: Sequence[File], options: FitOptions, run: Run) -> Model:
     run.lap("read")
     fit = statistics.fit(asked, run.solving_beside(_LIBRARY_BYTES + statistics.nbytes), folds.splits)
     run.lap("solve")
-    return Model.of_fit(fit, asked, inputs, [*warnings, *doubts(fit, "gaussian", inputs, found.summary.levels)])
+    return Model.of_fit(fit, asked, inputs, [*warnings, *model_doubts(fit, "gaussian", inputs, found.summary.levels)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,10 +146,16 @@ def _read_piece(
     for rows in rows_of(piece, interpreter, control):
         if rows.n_rows:
             X, blocks = plan.matrix(rows.cells, Allowance())[0], folds.blocks(rows, first)
-            chunk = Chunk(first, X, rows.numbers("y"), blocks, rows.numbers("weights"), rows.numbers("offset"))
+            y = np.log(rows.numbers("y")) if interpreter.options.log_target else rows.numbers("y")
+            chunk = Chunk(first, X, y, blocks, rows.numbers("weights"), rows.numbers("offset"))
             statistics.absorb(Statistics.of(chunk, folds.n_rows, folds.seed, control))
             first += rows.n_rows
     return statistics
+
+
+def _distinct(found: Findings, name: str) -> tuple[Floats, Indices]:
+    values, rows = found.values[name].in_order()
+    return values.to_numpy(), rows
 
 
 def _runner(run: Run) -> Runner:
@@ -164,12 +182,22 @@ def _check_size(p: int, splits: Splits, run: Run) -> None:
 
 
 def _reserve(
-    pieces: Sequence[Piece], runner: Runner, run: Run, p: int = 0, categories: int = 0, moments: int = 0, drawn: int = 0
+    pieces: Sequence[Piece],
+    runner: Runner,
+    run: Run,
+    p: int = 0,
+    categories: int = 0,
+    moments: int = 0,
+    drawn: int = 0,
+    terms: int = 0,
 ) -> None:
     """Reserve for reading into `p` encoded columns, with fewer tasks at once if the budget is too small for all."""
     chunks, memory = [piece.chunk for piece in pieces], run.allowance.memory
     # Merging chunks keeps three sets of moments for a while: the old, the new and their sum.
-    sizes = (_bytes_to_read(chunk, p, categories) + moments * (1 if chunk.alone else 3) for chunk in chunks)
+    sizes = (
+        _bytes_to_read(chunk, p, categories) + 16 * terms * chunk.rows + moments * (1 if chunk.alone else 3)
+        for chunk in chunks
+    )
     task, merged = max(sizes, default=0), _LIBRARY_BYTES + drawn + 2 * moments * (len(chunks) > 1)
     affordable = (3 * memory.most // 4 - merged) // max(task, 1)  # speed is no reason to take the whole budget
     runner.most_tasks = max(1, min(affordable, len(chunks)))

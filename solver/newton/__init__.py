@@ -59,6 +59,7 @@ class NewtonSolver(PathSolver):
             block_weights=folds.block_weights(sample.weights),
             n_rows=n,
             scaling=scaling(np.tile(median + self._mean, outputs), np.tile(self._variance, outputs), data.parameters),
+            means=median + self._mean,
             null_deviance=data.null_deviance,
             residual_spread=0.0 if constant else float(np.sqrt((slopes**2 / data.rows.weights).sum(axis=1).max())),
         )
@@ -67,7 +68,8 @@ class NewtonSolver(PathSolver):
         self.curvature = float(curvatures.sum(axis=1).mean())
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
-        return self._tracer.trace([Lane(split, penalty, start) for split, start in starts.items()], lambdas, self.floor)
+        lanes = [Lane(split, penalty.of_split(split), start) for split, start in starts.items()]
+        return self._tracer.trace(lanes, lambdas, self.floor)
 
     def gradient(self, at: Coefficients) -> Floats:
         objective, gradient = Objective(self._data, [WHOLE], None, self.control), np.zeros(self.n_features)
@@ -104,7 +106,7 @@ class NewtonSolver(PathSolver):
 
     def require_optimum(self, penalty: Penalty) -> None:
         """There is none if, as a faint lasso penalty fades, η runs off in a direction where the loss stays low."""
-        faint, point, etas = replace(penalty, factors=self.spreads, ratio=1.0), EMPTY, []
+        faint, point, etas = replace(penalty.of_split(WHOLE), factors=self.spreads, ratio=1.0), EMPTY, []
         self.control.begin(0.0)
         for lam in self.floor * _FAINT:
             floor = 0.01 * lam / self.parameters.tol  # a violation of 0.01 is near enough

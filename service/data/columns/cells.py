@@ -34,6 +34,10 @@ class Cells:
         kept = {name: column[mask] for name, column in self.categories.items()}
         return replace(self, numbers=numbers, categories=kept)
 
+    def column(self, name: str) -> Floats:
+        """One of `numbers`."""
+        return dense_column(self.numbers, self.names.index(name))
+
     def missing(self) -> dict[str, Indices]:
         """The rows in which a cell is missing, for each column that has any."""
         if isinstance(self.numbers, np.ndarray):

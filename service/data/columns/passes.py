@@ -124,7 +124,7 @@ def _survey_piece(piece: Piece, interpreter: Interpreter, first_file: str, contr
 
 def _survey_chunk(piece: Piece, table: Table, interpreter: Interpreter) -> Survey:
     rows = interpreter.rows(table, whole_file=isinstance(piece, Lines) and piece.whole)
-    survey = Survey.of(rows, interpreter.schema)
+    survey = Survey.of(rows, interpreter)
     if not rows.n_rows:
         return survey
     if isinstance(y := rows.values["y"], Category):
@@ -136,6 +136,8 @@ def _survey_chunk(piece: Piece, table: Table, interpreter: Interpreter) -> Surve
         has_text = table.slots[name] in table.texts
         text = next(rows.notation.cells(rows.table, [table.slots[name]]))[1] if has_text else pl.Series(dtype=pl.String)
         survey.crowded[name] = Distinct.of(text)
+    for name in set(interpreter.named_by("curves")).intersection(rows.cells.names):
+        survey.values[name] = Distinct.of(pl.Series(rows.cells.column(name), nan_to_null=True))
     folds = _fold_values(rows)
     return survey if folds is None else replace(survey, fold_values=Distinct.of(folds))
 

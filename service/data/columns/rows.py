@@ -79,6 +79,8 @@ def hints_for(options: ColumnOptions) -> Hints:
         *(getattr(options, option) for option in options.roles),
         *(options.categorical or ()),
         *(options.numeric or ()),
+        *options.named_by("curves"),
+        *options.named_by("calendar"),
     ]
     return Hints(
         wanted=frozenset(map(folded, named)),
@@ -138,6 +140,10 @@ class Interpreter:
         labels = {folded(name) for name, kind in schema.kinds.items() if kind == "category"}
         return replace(hints, text=hints.text | labels, decimal=schema.decimal, date_order=schema.date_order)
 
+    def named_by(self, option: str) -> list[str]:
+        """The columns that `curves` or `calendar` lists."""
+        return list(dict.fromkeys(self.header.require(name, option) for name in self.options.named_by(option)))
+
     @property
     def imputes(self) -> bool:
         """Whether a row may have a missing feature."""
@@ -150,6 +156,11 @@ class Interpreter:
         target, weights = self.roles.get("target", options.y), self.roles.get("weight_column", options.weights)
         kind = schema.kinds.get(self.roles.get("target", "")) or target_kind(options.known_family)
         found = targets(table, notation, target, weights, kind, options.missing == "drop")
+        if options.log_target:
+            name = self.roles.get("target", "y")
+            found.table.refuse(
+                np.asarray(found.y) <= 0, name, "log_target needs a target above 0; if it can be 0, use family=tweedie"
+            )
         found = with_events(found, self.roles.get("event_column"), notation)
         found = with_exposure(found, self.roles.get("exposure_column"), notation)
         values: dict[str, NDArray[Any] | Category] = {"y": found.y}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from service.data.columns.categories import level_names
+from service.data.columns.categories import Category, level_names
 from service.data.columns.cells import Cells
 from service.data.columns.extremes import Extremes
 from solver.arrays import Floats, Indices
@@ -21,6 +21,15 @@ class Levels:
 
     rows: Counter[str | None]
     weights: Counter[str | None]
+
+    @classmethod
+    def of(cls, column: Category, weights: Floats | None) -> Levels:
+        """Count a column."""
+        return cls(_tally(column.levels, column.counts().astype(int)), _tally(column.levels, column.counts(weights)))
+
+    def merge(self, other: Levels) -> Levels:
+        """Of both sets of rows."""
+        return Levels(self.rows + other.rows, self.weights + other.weights)
 
     def renamed(self) -> Levels:
         """With the levels that get the same name merged."""
@@ -48,10 +57,7 @@ class Summary:
 
     def merge(self, other: Summary) -> Summary:
         """The summary of both sets of rows, whose columns were read as the same kinds."""
-        levels = {
-            name: Levels(own.rows + other.levels[name].rows, own.weights + other.levels[name].weights)
-            for name, own in self.levels.items()
-        }
+        levels = {name: own.merge(other.levels[name]) for name, own in self.levels.items()}
         return Summary(
             self.n_rows + other.n_rows,
             self.names,
@@ -103,10 +109,7 @@ def summarise(cells: Cells, weights: Floats | None) -> Summary:
             known, absent = cells.numbers.copy(), cells.numbers.copy()
             known.data, absent.data = np.nan_to_num(known.data), np.isnan(absent.data).astype(np.int64)
             sums, present, n_missing = weights @ known, present - weights @ absent, absent.sum(axis=0)
-    levels = {
-        name: Levels(_tally(column.levels, column.counts().astype(int)), _tally(column.levels, column.counts(weights)))
-        for name, column in cells.categories.items()
-    }
+    levels = {name: Levels.of(column, weights) for name, column in cells.categories.items()}
     extremes = Extremes.of(cells.numbers, date_columns(cells.names, cells.dates))
     return Summary(n_rows, cells.names, cells.dates, sums, present, n_missing, extremes, levels)
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from service.data.columns import doubts
+from service.data.columns import calendar, doubts
+from service.data.columns.calendar import Part
 from service.data.columns.extremes import Extremes
 from service.data.columns.notation import unmatched
 from service.data.columns.rows import Interpreter, Rows, Schema, hints_for
-from service.data.columns.summary import Distinct, Summary, summarise
+from service.data.columns.summary import Distinct, Levels, Summary, summarise
 from service.data.columns.targets import omitted_rows
 from service.data.formats.reading import Data, read
 from service.data.formats.skipping import empty_rows
@@ -36,21 +37,24 @@ class Survey:
     warnings: dict[str, Notice] = field(default_factory=dict)  # the format's first of each code
     target: Extremes | None = None  # if it holds numbers
     matched: frozenset[float | str] = frozenset()  # as `Notation` has them
+    calendar: dict[tuple[str, Part], Levels] = field(default_factory=dict)  # of the dates that the option asks for
     # What stands in for the rows, where they cannot be kept.
     crowded: dict[str, Distinct] = field(default_factory=dict)
+    values: dict[str, Distinct] = field(default_factory=dict)  # of the columns that `curves` names
     fold_values: Distinct | None = None  # of the fold, group or time column
     target_values: frozenset[float] = frozenset()  # as `few_values` gives them
     condensed: dict[str, Floats] = field(default_factory=dict)  # by file, for finding a row of totals
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema) -> Survey:
-        """Survey one chunk, which was interpreted under `schema`."""
+    def of(cls, rows: Rows, interpreter: Interpreter) -> Survey:
+        """Survey one chunk, which `interpreter` gave."""
         y = rows.values["y"]
         thousands = {name: cell for name, cell in rows.notation.thousands.items() if name not in rows.cells.categories}
         return cls(
             target=Extremes.of(y[:, None]) if isinstance(y, np.ndarray) and rows.n_rows else None,
             matched=frozenset(rows.notation.matched),
-            schema=schema.updated(rows),
+            schema=interpreter.schema.updated(rows),
+            calendar=_calendar(rows, interpreter),
             summary=summarise(rows.cells, rows.numbers("weights")) if rows.n_rows else None,
             omitted=rows.omitted + Counter(empty=rows.table.n_empty),
             gaps=Counter({name: len(found) for name, found in rows.gaps.items()}),
@@ -76,6 +80,8 @@ class Survey:
             target=_either(self.target, later.target, Extremes.merge),
             matched=self.matched | later.matched,
             crowded=_by_key(self.crowded, later.crowded, Distinct.merge),
+            calendar=_by_key(self.calendar, later.calendar, Levels.merge),
+            values=_by_key(self.values, later.values, Distinct.merge),
             fold_values=_either(self.fold_values, later.fold_values, Distinct.merge),
             target_values=frozenset(sorted(self.target_values | later.target_values)[:3]),
             condensed=_by_key(self.condensed, later.condensed, lambda *both: np.concatenate(both)),
@@ -105,7 +111,7 @@ class OneChunk(Chunks):
         self.rows = self.interpreter.rows(table, whole_file=True)
 
     def survey(self) -> Survey:
-        return Survey.of(self.rows, self.interpreter.schema)
+        return Survey.of(self.rows, self.interpreter)
 
     def require_complete(self, unused: frozenset[str]) -> None:
         self.rows = self.interpreter.complete(self.rows, unused)
@@ -118,6 +124,8 @@ class Findings:
     schema: Schema
     summary: Summary
     unused: frozenset[str]  # the features that cannot be used
+    calendar: dict[tuple[str, Part], Levels]
+    values: dict[str, Distinct]
     fold_values: Distinct | None
     target_values: frozenset[float]
     warnings: list[Notice]
@@ -150,7 +158,16 @@ def survey_columns(chunks: Chunks) -> Findings:
         survey = chunks.survey()
         warnings += _incomplete(gaps, summary.n_rows, survey.n_rows)
         summary = _summary(survey)
-    return Findings(survey.schema, summary, unused, survey.fold_values, survey.target_values, warnings)
+    return Findings(
+        survey.schema,
+        summary,
+        unused,
+        survey.calendar,
+        survey.values,
+        survey.fold_values,
+        survey.target_values,
+        warnings,
+    )
 
 
 def about_columns(
@@ -159,6 +176,18 @@ def about_columns(
     """A warning that lists some columns, with any counts; none if there are none. It is short however many they are."""
     counts = list(columns.values()) if isinstance(columns, Mapping) else None
     return [Notice(code, f"{lead}: {listed(list(columns), counts)}.", level)] if columns else []
+
+
+def _calendar(rows: Rows, interpreter: Interpreter) -> dict[tuple[str, Part], Levels]:
+    if not interpreter.options.calendar:
+        return {}
+    asked = interpreter.named_by("calendar") or rows.cells.names
+    return {
+        (name, part): Levels.of(calendar.part_of(rows.cells.column(name), part), rows.numbers("weights"))
+        for name in asked
+        if name in rows.cells.dates or (interpreter.schema.kinds.get(name) == "date" and name in rows.cells.names)
+        for part in calendar.LEVELS
+    }
 
 
 def _summary(survey: Survey) -> Summary:
@@ -177,11 +206,11 @@ def _incomplete(gaps: Mapping[str, int], n_rows: int, n_complete: int) -> list[N
     return about_columns("dropped_rows", lead, gaps, "doubt" if 2 * n_complete < n_rows else "note")
 
 
-def _either[Part](first: Part | None, second: Part | None, merge: Callable[[Part, Part], Part]) -> Part | None:
+def _either[Value](first: Value | None, second: Value | None, merge: Callable[[Value, Value], Value]) -> Value | None:
     return second if first is None else first if second is None else merge(first, second)
 
 
-def _by_key[Part](
-    first: dict[str, Part], second: dict[str, Part], merge: Callable[[Part, Part], Part]
-) -> dict[str, Part]:
+def _by_key[Key, Value](
+    first: dict[Key, Value], second: dict[Key, Value], merge: Callable[[Value, Value], Value]
+) -> dict[Key, Value]:
     return first | second | {key: merge(first[key], second[key]) for key in first.keys() & second.keys()}

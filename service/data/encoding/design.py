@@ -1,7 +1,7 @@
 """The design matrix: interpreted columns laid out as a model's features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from service.data.columns.calendar import part_of
 from service.data.columns.categories import Category, loose
 from service.data.columns.cells import Cells
-from service.data.encoding.inputs import CategoryColumn, Inputs, first_indicator
+from service.data.encoding.inputs import OTHER_LEVEL, CategoryColumn, Inputs, features_of, first_indicator
+from service.data.encoding.terms import Products
 from service.data.spelling import TRUTH
 from service.data.table import submatrix, writable
 from service.limits import BYTES_PER_LABEL, Allowance
@@ -35,7 +37,7 @@ class Indicators:
 
     position_of: dict[str | None, int]  # by level: a column of the design, or NO_FEATURE
     positions: Indices
-    means: Floats  # by position
+    means: Floats  # by position: what a level that training never saw counts as
 
     def position(self, level: str | None) -> int:
         """Where a level goes. One that is not spelled as in training may still match loosely."""
@@ -97,7 +99,9 @@ class Plan:
         """`features` are ascending indices into the feature names; None means all."""
         n_features = len(inputs.feature_names)
         chosen = np.arange(n_features) if features is None else np.asarray(features, dtype=np.int64)
-        self.width = len(chosen)
+        self.terms = Expansion(inputs, chosen) if inputs.has_terms else None
+        chosen = chosen if self.terms is None else self.terms.needed
+        self.width = len(chosen)  # before any terms
         placed = np.full(n_features, NO_FEATURE)
         placed[chosen] = np.arange(self.width)
         position_of: list[int] = placed.tolist()
@@ -106,7 +110,7 @@ class Plan:
         self.numbers: dict[str, int] = {}  # number and date columns, with their positions
         self.indicators: dict[str, Indicators] = {}
         figures, feature = list[float](), 0
-        for column in inputs.columns:
+        for column in inputs.variables:
             if column["kind"] == "category":
                 count = len(column["levels"]) - first_indicator(column)
                 self._add_category(column, placed[feature : feature + count])
@@ -117,6 +121,9 @@ class Plan:
                     self.numbers[column["name"]] = position_of[feature]
                     figures += (column["mean"], column.get("min", -inf), column.get("max", inf))
                 feature += 1
+        self.calendar = [column for column in inputs.calendar or () if column["name"] in self.indicators]
+        for column in self.calendar:
+            del self.kinds[column["name"]]
         self.means, low, high = np.array(figures, dtype=np.float64).reshape(-1, 3).T  # in the order of `numbers`
         self.ranges = low, high
         with np.errstate(over="ignore"):
@@ -143,12 +150,19 @@ class Plan:
         by_level = np.concatenate([np.full(first_indicator(column), NO_FEATURE), positions])
         used = by_level != NO_FEATURE
         self.kinds[column["name"]] = "category"
-        self.indicators[column["name"]] = Indicators(
-            dict(zip(column["levels"], by_level.tolist(), strict=True)), by_level[used], np.array(column["means"])[used]
-        )
+        position_of, means = dict(zip(column["levels"], by_level.tolist(), strict=True)), np.array(column["means"])
+        if "other" in column:  # a level that was never seen is rare too
+            position_of |= dict.fromkeys(column["other"], position_of[OTHER_LEVEL])
+            means = np.array([level == OTHER_LEVEL for level in column["levels"]], np.float64)
+        self.indicators[column["name"]] = Indicators(position_of, by_level[used], means[used])
 
     def matrix(self, cells: Cells, allowance: Allowance) -> tuple[Floats | sparse.csc_array, list[Unseen]]:
         """The design matrix, which may take over the memory of `cells`."""
+        parts = {column["name"]: part_of(cells.column(column["column"]), column["part"]) for column in self.calendar}
+        matrix, unseen = self._own_features(replace(cells, categories=cells.categories | parts), allowance)
+        return (matrix, unseen) if self.terms is None else self.terms.expand(matrix, unseen, allowance)
+
+    def _own_features(self, cells: Cells, allowance: Allowance) -> tuple[Floats | sparse.csc_array, list[Unseen]]:
         n_rows = cells.numbers.shape[0]
         dense = isinstance(cells.numbers, np.ndarray)
         stored = n_rows * len(self.indicators) + (n_rows * len(self.numbers) if dense else cells.numbers.size)
@@ -210,6 +224,73 @@ class Plan:
         counts[1:][list(self.numbers.values())] = np.diff(packed.indptr)
         spread = sparse.csc_array((packed.data, packed.indices, counts.cumsum(dtype=counts.dtype)), shape)
         return spread + sparse.csc_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+class Expansion:
+    """From the columns' own features to those that were chosen, terms included."""
+
+    def __init__(self, inputs: Inputs, chosen: Indices) -> None:
+        terms, names = inputs.terms or [], inputs.feature_names
+        n_own = len(names) - len(terms)
+        index = dict(zip(names, range(n_own), strict=False))
+        own, self._products = chosen[chosen < n_own], Products([terms[at - n_own] for at in chosen[chosen >= n_own]])
+        sources = np.array([index[name] for name in self._products.features], np.int64)
+        wanted = {names[at] for at in (*own, *sources)}
+        dated = [index[part["column"]] for part in inputs.calendar or () if wanted.intersection(features_of(part))]
+        self.needed: Indices = np.unique([*own, *sources, *dated]).astype(np.int64)
+        self._own, self._sources, self.width = (
+            self.needed.searchsorted(own),
+            self.needed.searchsorted(sources),
+            len(chosen),
+        )
+        ranges = {
+            c["name"]: (c["min"], c["max"])
+            for c in inputs.columns
+            if c["kind"] in ("number", "date") and c.get("clipped")
+        }
+        self._clipped = np.array([at for at, feature in enumerate(own) if names[feature] in ranges], np.int64)
+        self._low, self._high = np.array([ranges[names[at]] for at in own[self._clipped]]).reshape(-1, 2).T
+
+    def expand(
+        self, matrix: Floats | sparse.csc_array, unseen: Sequence[Unseen], allowance: Allowance
+    ) -> tuple[Floats | sparse.csc_array, list[Unseen]]:
+        """`matrix` has the features that are `needed`. It stays sparse if it is."""
+        n_rows, n_own, dense = matrix.shape[0], len(self._own), isinstance(matrix, np.ndarray)
+        n_made = self.width - n_own
+        stored = None if dense else matrix.size + 2 * n_rows * (n_made + len(self._sources))
+        allowance.check_shape(n_rows, self.width, stored, "the table with its terms")
+        sources = matrix[:, self._sources] if isinstance(matrix, np.ndarray) else matrix[:, self._sources].toarray()
+        for column in unseen:
+            rows, (places, means) = column.rows, _among(column.indicators, self._sources)
+            sources[np.ix_(rows, places)] = means
+        out = np.empty((n_rows, self.width if dense else n_made), order="F")
+        self._products.write(sources, out[:, out.shape[1] - n_made :])
+        own = matrix if n_own == matrix.shape[1] else matrix[:, self._own]
+        moved = [replace(column, indicators=Indicators({}, *_among(column.indicators, self._own))) for column in unseen]
+        if dense:
+            out[:, :n_own] = own
+            out[:, self._clipped] = out[:, self._clipped].clip(self._low, self._high)
+            return out, moved
+        return sparse.hstack([self._clip_sparse(own), sparse.csc_array(out)], "csc"), moved
+
+    def _clip_sparse(self, own: sparse.csc_array) -> sparse.csc_array:
+        low, high = np.full((2, own.shape[1]), [[-inf], [inf]])
+        low[self._clipped], high[self._clipped] = self._low, self._high
+        floors = np.flatnonzero((low > 0) | (high < 0))  # where an absent cell is out of range too
+        columns = np.repeat(np.arange(own.shape[1]), np.diff(own.indptr))
+        nearest = np.zeros(own.shape[1]).clip(low, high)
+        clipped = sparse.csc_array(
+            (own.data.clip(low[columns], high[columns]) - nearest[columns], own.indices, own.indptr), own.shape
+        )
+        if not floors.size:
+            return clipped
+        return clipped + sparse.csc_array(np.ones((own.shape[0], 1))) @ sparse.csc_array(nearest[None])
+
+
+def _among(indicators: Indicators, positions: Indices) -> tuple[Indices, Floats]:
+    """The places in `positions` of a category's indicators, and their means."""
+    _, places, own = np.intersect1d(positions, indicators.positions, return_indices=True)
+    return places, indicators.means[own]
 
 
 def _by_columns(numbers: Floats | sparse.csr_array) -> sparse.csc_array:

@@ -59,7 +59,7 @@ class Encoder:
                 map(folded, [*self._needed, *filter(None, [inputs.target, inputs.weight_column, inputs.event_column])])
             ),
             names=frozenset(map(folded, self._columns)),
-            text=frozenset(map(folded, self._plan.indicators)),
+            text=frozenset(map(folded, self._plan.indicators.keys() & self._plan.kinds.keys())),
             headerless=not inputs.named,
             decimal=inputs.decimal,
             date_order=inputs.date_order,
@@ -209,7 +209,7 @@ def _unseen_levels(unseen: Sequence[Unseen]) -> list[Notice]:
         f"({len(column.rows):,} of the rows)"
         for column in unseen[:_NAMED_COLUMNS]
     ]
-    lead = "Levels not seen in training count as their column's training average; check their spelling, or fit again"
+    lead = "Levels not seen in training count as their column's (other), or else its average; check their spelling"
     return _about("unseen_level", lead, parts, len(unseen))
 
 

@@ -17,10 +17,12 @@ from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import imputed
 from service.data.spelling import label
 from service.data.table import tidy
+from service.limits import Allowance
 
 # Past either of these, whole columns at a time are faster.
 _MOST_CELLS = 4_000
 _MOST_FEATURES = 40_000
+_UNLIMITED = Allowance()
 _UNEXPECTED = (LookupError, TypeError, AttributeError, OverflowError)  # from a column, a level or a type
 
 
@@ -46,15 +48,13 @@ class Shortcut:
         self._most_rows = min(_MOST_CELLS // max(len(self._by_name), 1), _MOST_FEATURES // max(self._width, 1))
         self._by_position = {name: slot for slot, name in enumerate(unnamed)}
         self._missing_numbers, self._missing_text = frozenset(missing.numbers), frozenset(missing.text)
-        self._usually_missing, self._has_missing_dates = frozenset(missing.usual), bool(missing.days)
+        self._usually_missing = frozenset(missing.usual)
+        if missing.days or plan.calendar:
+            self._most_rows = 0
 
     def design(self, rows: list[Any], columns: Sequence[str] | None) -> Design | None:
         """None unless the rows are few, and every cell is plain."""
-        if (
-            self._has_missing_dates
-            or not 0 < len(rows) <= self._most_rows
-            or (keys := self._keys(rows, columns)) is None
-        ):
+        if not 0 < len(rows) <= self._most_rows or (keys := self._keys(rows, columns)) is None:
             return None
         gaps: dict[str, int] = {}
         try:
@@ -63,15 +63,16 @@ class Shortcut:
             return None
         warnings = imputed({name: gaps[name] for name in self._means if name in gaps}) if gaps else []
         out_of_range = np.zeros(len(rows), np.bool_) if self._plan.has_ranges else None
+        features, terms = matrix[:, : self._plan.width], self._plan.terms
+        if terms is not None:
+            features = terms.expand(features, (), _UNLIMITED)[0]
         if self._width == self._plan.width:
-            return Design(matrix, None, (), warnings, out_of_range)
+            return Design(features, None, (), warnings, out_of_range)
         if self._has_exposure:
             if not (matrix[:, -1] > 0).all():
                 return None
             matrix[:, -1] = np.log(matrix[:, -1])
-        return Design(
-            matrix[:, : self._plan.width], matrix[:, self._plan.width :].sum(axis=1), (), warnings, out_of_range
-        )
+        return Design(features, matrix[:, self._plan.width :].sum(axis=1), (), warnings, out_of_range)
 
     def _keys(self, rows: list[Any], columns: Sequence[str] | None) -> Mapping[str, Any] | None:
         """Where each column is in a row; None unless the rows are all alike."""

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from service.data.columns.response import class_name
 from service.errors import counted
 from service.model import Model
-from service.model.report import assets, chart, wording
+from service.model.report import assets, chart, effects, wording
 from service.model.report.view import PathView
 from solver.arrays import Floats
 
@@ -28,7 +28,7 @@ _template = _environment.from_string(assets.text("report.html"))
 
 def render(model: Model) -> str:
     """The report of a model."""
-    view, words = PathView.of(model), wording.VOCABULARIES[model.family]
+    view, words = PathView.of(model), wording.vocabulary(model)
     bins = model.cv.calibration if model.cv else None
     sizes = chart.SIZES if len(view.lambdas) > 1 else ()
     slider, rows, warnings = _slider(view), _table(model), model.warnings[:_MOST_WARNINGS]
@@ -48,6 +48,8 @@ def render(model: Model) -> str:
         },
         n_hidden=len(model.warnings) - len(warnings),
         charts=[(size.name, size.axis_width(view), Markup(chart.draw(view, words, size))) for size in sizes],
+        effects=effects.effects(model),
+        pairs=effects.pairs(model),
         n_bars=len(slider["bars"]),
         n_rows=len(rows),
         data=Markup(
@@ -100,12 +102,12 @@ def _table(model: Model) -> list[orjson.Fragment]:
 
 
 def _rows(model: Model) -> Iterator[list[Any]]:
-    """Name, coefficient, standardised, share of folds, λ at entry, some stand-ins, and the number of the others."""
+    """Name, coefficient, standardised, share of half-samples, λ at entry, some stand-ins, and the number of the others."""
     standardized = model.standardized_coefficients
     for name in sorted(standardized, key=lambda name: -abs(standardized[name])):
         trust = model.selection.get(name)
         stand_ins = trust.stand_ins if trust else []
-        figures = (standardized[name], *((trust.fold_share, trust.entered_at) if trust else (None, None)))
+        figures = (standardized[name], *((trust.probability, trust.entered_at) if trust else (None, None)))
         named = stand_ins[:_MOST_STAND_INS]
         yield [name, model.coefficients[name], *map(_round, figures), named, len(stand_ins) - len(named)]
 

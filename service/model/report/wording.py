@@ -43,6 +43,9 @@ VOCABULARIES: dict[FamilyName, Vocabulary] = {
     "gamma": Vocabulary("gamma", "The log of the mean", "Mean ratio", "the mean"),
     "cox": Vocabulary("Cox", "The log of the hazard", "Hazard ratio", "the hazard"),
 }
+_LOGGED = Vocabulary(
+    None, "The log of a prediction", "Ratio", "the prediction", "squared error of the log", "R² of the log"
+)
 
 
 class Fact(NamedTuple):
@@ -71,6 +74,11 @@ def shortened(text: str, length: int) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
+def vocabulary(model: Model) -> Vocabulary:
+    """That of its family, unless the target was logged."""
+    return _LOGGED if model.inputs.log_target else VOCABULARIES[model.family]
+
+
 def method(model: Model) -> str:
     """The kind of model."""
     ratio, gamma = model.l1_ratio, model.relax_gamma
@@ -85,7 +93,7 @@ def method(model: Model) -> str:
 def headline(model: Model) -> list[Fact]:
     """What to know first."""
     cv, kept, total = model.cv, len(model.coefficients), model.n_outputs * len(model.feature_names)
-    words = VOCABULARIES[model.family]
+    words = vocabulary(model)
     rule = _RULES[model.chosen_by].format(folds=cv.n_folds if cv else "k")
     held_out = _r2(cv.r2, "On held-out rows") if cv else ("–", "Not cross-validated")
     return [

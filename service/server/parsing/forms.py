@@ -27,12 +27,12 @@ def read_form(
         raise Invalid("X is for JSON requests; a form carries its data as file")
     file = _single("file", parts.pop("file")) if "file" in parts else None
     fields: dict[str, Any] = {}
-    shapes = _shapes(schema)
+    shapes, switches = _shapes(schema), _switches(schema)
     for name, values in parts.items():
         # "None" is a spelling that a caller may well want to count as missing.
         if len(values) == 1 and values[0] in (_ABSENT[:1] if name == "na_values" else _ABSENT):
             fields[name] = None
-        elif shapes.get(name) is list:
+        elif shapes.get(name) is list and not (name in switches and b",".join(values).lower() in (b"true", b"false")):
             fields[name] = _list(name, values, nesting)
         elif shapes.get(name) is dict:
             fields[name] = loads(_single(name, values), nesting, name)
@@ -65,6 +65,12 @@ def _list(name: str, values: list[bytes], nesting: int) -> Any:
 @cache
 def _shapes(schema: type[BaseModel]) -> dict[str, type | None]:
     return {field.alias or name: _shape(field.annotation) for name, field in schema.model_fields.items()}
+
+
+@cache
+def _switches(schema: type[BaseModel]) -> set[str]:
+    """The fields that take true or false, perhaps in place of a list."""
+    return {name for name, field in schema.model_fields.items() if bool in get_args(field.annotation)}
 
 
 def _shape(annotation: Any) -> type | None:

@@ -53,6 +53,7 @@ class LeastSquares(PathSolver):
             block_weights=totals.block_weights,
             n_rows=totals.n_rows,
             scaling=Scaling(*(part[:-1] for part in joint)),
+            means=totals.mean[:-1],
             null_deviance=float(variance[-1]),
             residual_spread=float(np.sqrt(joint.square[-1])),
         )
@@ -96,7 +97,8 @@ class LeastSquares(PathSolver):
         def blend(at: int) -> list[Trace]:
             used = supports[at]
             path = traces[at].matrix(self.n_features)[:, used].toarray()
-            fold, restricted = self.gram_fold(self.splits.all[at], used), penalty.restricted(used)
+            split = self.splits.all[at]
+            fold, restricted = self.gram_fold(split, used), penalty.of_split(split).restricted(used)
             blends = fold.blends(restricted, path, gammas, self.floor, self.control.stop)
             return [fold.score(used, *blended, traces[at].violations) for blended in blends]
 

@@ -34,10 +34,10 @@ class SweepSolver(RowSolver):
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
         floor, solved = self.floor, iter(range(1, len(starts) * len(lambdas) + 1))
         order, _ = self._shifted.by_length  # the kernels see only these features, in this order
-        penalty = penalty.restricted(order)
 
         def solve(split: int) -> Trace:
-            (problem, held_out), sweeper = self._problem(split, penalty), empty_sweeper(len(self.y), len(order))
+            own = penalty.of_split(split).restricted(order)
+            (problem, held_out), sweeper = self._problem(split, own), empty_sweeper(len(self.y), len(order))
             beta, control = sweeper.now.beta, self.control
             control.memory.keep(20 * len(self.y) + 40 * len(order) + self.n_features + len(self._x.indices), beta)
             beta[:] = starts[split].dense(self.n_features)[order] * reciprocal(problem.inverse)
@@ -49,7 +49,7 @@ class SweepSolver(RowSolver):
                 control.check()
                 control.report(next(solved) / (len(starts) * len(lambdas)))
                 columns = (beta != 0).nonzero()[0]
-                values = penalty.restricted(columns).unscale(beta[columns][None], problem.inverse[columns])
+                values = own.restricted(columns).unscale(beta[columns][None], problem.inverse[columns])
                 level = sweeper.now.weighted[-1]
                 squares = (sweeper.residual - level) ** 2
                 intercept = self.y_centre + level - values[0] @ self._origin[order[columns]]

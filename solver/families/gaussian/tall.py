@@ -40,7 +40,7 @@ class TallSolver(LeastSquares):
             columns, values, _ = starts[split]
             if len(columns):
                 path[:2, columns] = values * reciprocal(fold.inverse[columns])
-            problem, solver = fold.problem(penalty), GramSolver(self.n_features)
+            problem, solver = fold.problem(penalty.of_split(split)), GramSolver(self.n_features)
             violations, gains = solver.trace(problem, with_starts, path, self.parameters.tol, floor, self.control.stop)
             coefficients = penalty.unscale(path[2:], fold.inverse)
             memory.keep(result, coefficients)

@@ -121,9 +121,9 @@ class WideSolver(RowSolver):
         cost = 4.0 * len(starts) * len(self._shares) * self.n_features
 
         def begin(split: int) -> WideFold:
-            working = WorkingSet(self, split, penalty)
+            working = WorkingSet(self, split, own := penalty.of_split(split))
             self.control.memory.keep(6 * self.n_features + 80 * len(self._shares), working)
-            fold = WideFold(working, self._screen_of(split, penalty), lambdas, starts[split], floor, self.control.stop)
+            fold = WideFold(working, self._screen_of(split, own), lambdas, starts[split], floor, self.control.stop)
             fold.advance()
             return fold
 

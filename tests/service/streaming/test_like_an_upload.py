@@ -102,6 +102,15 @@ def test_files_without_rows_that_count_or_in_another_column_order(local, directo
     assert_same_model(stream(local, source), upload(local, frame))
 
 
+def test_the_terms_that_need_no_search(local, directory):
+    frame = messy().with_columns(pl.col("y").truediv(9).exp())
+    options = {"curves": ["x1", "seen"], "interactions": ["x0*town"], "calendar": True, "min_level_rows": 200}
+    options |= {"log_target": True, "lambda": 0.01}
+    assert_same_model(stream(local, source := write(frame, directory), **options), upload(local, frame, **options))
+    for option in ("curves", "interactions", "stability"):
+        refusal(stream(local, source, **{option: True}), 422, option, "source")
+
+
 def test_what_parquet_declares(local, directory):
     frame = plain(300).to_pandas().set_index(np.arange(300) % 7)
     frame["site"] = pd.Categorical(np.arange(300) % 3)

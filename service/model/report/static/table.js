@@ -19,7 +19,7 @@ function tableRow([name, coefficient, standardised, share, entry, standIns, unna
     element("td", "figure", number(coefficient, 4)),
     ...(data.words.ratio ? [element("td", "figure", ratio(coefficient))] : []),
     element("td", "figure", number(standardised, 4)),
-    element("td", "figure folds", share === null ? "–" : `${Math.round(100 * share)}%`),
+    element("td", "figure halves", share === null ? "–" : `${Math.round(100 * share)}%`),
     element("td", "figure", number(entry)),
     element("td", "stand-ins", standIns.join(", ") + others(unnamed)),
   );
@@ -33,7 +33,7 @@ function csvCell(value) {
 
 function saveCsv({ rows, intercepts, words }) {
   const lines = [
-    ["feature", "coefficient", "standardized_coefficient", "fold_share", "entered_at", "stand_ins"],
+    ["feature", "coefficient", "standardized_coefficient", "probability", "entered_at", "stand_ins"],
     ...intercepts.map((intercept) => [...intercept, null, null, null, null]),
     ...rows.map((row) => [...row.slice(0, 5), row[5].join(", ") + others(row[6])]),
   ];

@@ -79,7 +79,7 @@ def test_the_bars_are_the_standardised_path_of_kept_and_dropped_features_alike(c
         assert bar["values"] == pytest.approx(path[:, column] * X[:, column].std(), rel=1e-5)
 
 
-def test_the_table_has_both_scales_the_folds_and_the_stand_ins(client):
+def test_the_table_has_both_scales_the_half_samples_and_the_stand_ins(client):
     body = regression(select="1se")
     model = fit(client, body | {"X": [[*row, row[0] + 0.2 * row[1]] for row in body["X"]]})
     rows = Report(client, model).data["rows"]
@@ -87,7 +87,7 @@ def test_the_table_has_both_scales_the_folds_and_the_stand_ins(client):
     assert any(row[5] for row in rows)
     for name, _, standardized, share, _, stand_ins, _ in rows:
         assert standardized == pytest.approx(model["standardized_coefficients"][name], rel=1e-5)
-        assert (share, stand_ins) == tuple(model["selection"][name][key] for key in ("fold_share", "stand_ins"))
+        assert (share, stand_ins) == tuple(model["selection"][name][key] for key in ("probability", "stand_ins"))
 
 
 @pytest.mark.parametrize(
