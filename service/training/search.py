@@ -4,10 +4,12 @@ It looks at the target, so it runs once for every split, on that split's trainin
 depend on the columns alone, and so the splits' choices can share one matrix.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, compress, product
+from itertools import chain, compress, islice, product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -31,8 +33,9 @@ MOST_CELLS = 50_000_000  # likewise
 _ONE_CURVE = 12
 _SEARCH_ROWS = 10_000
 _MOST_LEVELS = 8  # of a category, the commonest, that enter products
-_SCREENED_CELLS = 2_000_000  # that are tried for a U shape, which a straight line would miss
+_SCREENED_CELLS = 2_000_000  # that are tried for what a straight line would miss
 _SCREENED_COLUMNS = 1000
+_PARTNERS = 4  # the strongest features, with which every screened one is tried
 _LEAST_ROWS = 20  # in which a product of bends or levels is not 0, or a tenth of a small table
 _WARY = 2.0  # the penalty factor of a found product, and of a column with outliers
 
@@ -143,21 +146,29 @@ class _Search:
         """In the table's order, so that every split gives a product the same name."""
         if len(self._variables) <= MOST_PAIRED:
             return self._variables
-        strongest = self._strongest(found, pilot, self._variables)[:MOST_PAIRED]
+        strongest = self._strongest(found, pilot, self._variables, _PARTNERS)[:MOST_PAIRED]
         return sorted(strongest, key=lambda column: self._position[features_of(column)[0]])
 
-    def _strongest(self, found: Found, pilot: solver.Pilot, columns: Sequence[Column]) -> list[Column]:
-        """By the variance that they give η in the pilot, plus that of any U shape that it left. Some must be theirs."""
+    def _strongest(
+        self, found: Found, pilot: solver.Pilot, columns: Sequence[Column], n_partners: int = 0
+    ) -> list[Column]:
+        """By the variance that they give η in the pilot, and would add as a U, or times one of the strongest."""
         names, variances = found.candidates.feature_names, dict.fromkeys((own["name"] for own in columns), 0.0)
-        source = {one["name"]: one["factors"][0]["feature"] for one in found.terms}
+        source, sizes = {one["name"]: one["factors"][0]["feature"] for one in found.terms}, Counter[Any]()
         for at in np.flatnonzero(pilot.sizes).tolist():
-            if (owner := self._owner[source.get(names[at], names[at])]) in variances:
-                variances[owner] += pilot.sizes[at] ** 2
-        numbers = [column["name"] for column in columns if column["kind"] != "category"][:_SCREENED_COLUMNS]
-        some = slice(None, None, 1 + len(pilot.rows) * len(numbers) // _SCREENED_CELLS)
-        block = self._features(numbers, pilot.rows[some])
-        for name, gain in zip(numbers, _u_gains(block, pilot.slopes[:, some], pilot.curvatures[:, some]), strict=True):
-            variances[name] += gain
+            sizes[source.get(names[at], names[at])] += pilot.sizes[at] ** 2
+        screened = list(islice((name for column in columns for name in features_of(column)), _SCREENED_COLUMNS))
+        partners = [name for name, _ in sizes.most_common(n_partners)]
+        some = slice(None, None, 1 + len(pilot.rows) * len(screened) // _SCREENED_CELLS)
+        block = self._features(screened + partners, pilot.rows[some])
+        block -= block.mean(axis=0)
+        own, others = np.split(block, [len(screened)], axis=1)
+        for factor in (np.sign(own), *others.T[:, :, None]):
+            gains = _gains(own * factor, pilot.slopes[:, some], pilot.curvatures[:, some])
+            sizes.update(dict(zip(screened, gains.tolist(), strict=True)))
+        for name, size in sizes.items():
+            if self._owner[name] in variances:
+                variances[self._owner[name]] += size
         return sorted((own for own in columns if variances[own["name"]] > 0), key=lambda own: -variances[own["name"]])
 
     def _with_choices(self, found: Found, choices: list[list[list[Term]]]) -> Found:
@@ -228,9 +239,8 @@ def _single(values: Floats) -> Singles:
 
 
 @np.errstate(all="ignore")
-def _u_gains(columns: Floats, slopes: Floats, curvatures: Floats) -> Floats:
-    """The variance that each column's distance from its mean would add to η, less that of three standard errors."""
-    shapes = np.abs(columns - columns.mean(axis=0))
+def _gains(shapes: Floats, slopes: Floats, curvatures: Floats) -> Floats:
+    """The variance that each column of `shapes` would add to η, less that of three standard errors."""
     shapes -= shapes.mean(axis=0)
     gains = ((slopes @ shapes) ** 2 - 9 * slopes**2 @ shapes**2).clip(0) / (curvatures @ shapes**2)
     return np.asarray(np.nan_to_num(gains / curvatures.sum(axis=1)[:, None]).sum(axis=0))

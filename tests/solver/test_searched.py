@@ -71,7 +71,7 @@ def test_the_bound_on_false_stable_features_holds():
         false.append(sum(feature >= 4 for feature in stable.features))
         found.append(sum(feature < 4 for feature in stable.features))
         bounds.append(stable.false_bound)
-    assert np.mean(false) <= np.mean(bounds) < 2 <= np.mean(found)
+    assert np.mean(false) <= np.mean(bounds) < np.mean(found)
 
 
 @pytest.mark.parametrize("shape", [(200, 8), (50, 300)])

@@ -102,7 +102,7 @@ def _table(model: Model) -> list[orjson.Fragment]:
 
 
 def _rows(model: Model) -> Iterator[list[Any]]:
-    """Name, coefficient, standardised, share of half-samples, λ at entry, some stand-ins, and the number of the others."""
+    """Name, coefficient, standardised, share of half-samples, λ at entry, some stand-ins, and how many more."""
     standardized = model.standardized_coefficients
     for name in sorted(standardized, key=lambda name: -abs(standardized[name])):
         trust = model.selection.get(name)

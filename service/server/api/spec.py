@@ -49,7 +49,7 @@ _X = {
     "anyOf": [{"type": "array", "items": _ROW}, {"$ref": _COMPONENTS + CsrMatrix.__name__}],
 }
 _FILE = {
-    "description": "Delimited text (gzip too), Parquet, Arrow IPC, xlsx or libsvm.",
+    "description": "Delimited text, Excel, Parquet, Arrow IPC, JSON or libsvm; gzipped or zipped too.",
     "type": "string",
     "format": "binary",
 }
@@ -144,5 +144,5 @@ def _as_form(schema: Json, title: str) -> Json:
 
 
 def _not_null(field: Json) -> Json:
-    kind, _null = field["anyOf"]
-    return {**kind, "description": field["description"]}
+    *kinds, _null = field["anyOf"]
+    return {**(kinds[0] if len(kinds) == 1 else {"anyOf": kinds}), "description": field["description"]}

@@ -26,7 +26,7 @@ class Report(HTMLParser):
         self.feed(self.reply.text)
         self.text = " ".join(" ".join(self._words).split())
         self.data = json.loads(self.scripts[0])
-        charts = map(ElementTree.fromstring, re.findall(r"<svg.*?</svg>", self.reply.text, re.DOTALL))
+        charts = map(ElementTree.fromstring, re.findall(r"<svg(?= [^>]*xmlns).*?</svg>", self.reply.text, re.DOTALL))
         self.charts = [{label.text: label.attrib for label in chart.iterfind(".//{*}text")} for chart in charts]
 
     def handle_starttag(self, tag, attrs):
@@ -80,7 +80,7 @@ def test_the_bars_are_the_standardised_path_of_kept_and_dropped_features_alike(c
 
 
 def test_the_table_has_both_scales_the_half_samples_and_the_stand_ins(client):
-    body = regression(select="1se")
+    body = regression(select="1se", stability=True)
     model = fit(client, body | {"X": [[*row, row[0] + 0.2 * row[1]] for row in body["X"]]})
     rows = Report(client, model).data["rows"]
     assert {row[0]: row[1] for row in rows} == model["coefficients"]
