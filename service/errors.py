@@ -26,6 +26,10 @@ class NotFound(Refusal):
     """The caller has no such model or job."""
 
 
+class Conflict(Refusal):
+    """The request would break something that is in use."""
+
+
 class Stalled(Refusal):
     """The caller stopped sending its request."""
 

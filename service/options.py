@@ -25,14 +25,18 @@ from pydantic import (
 import solver
 from service.errors import Invalid
 from service.validation import Numbers, as_array
-from solver.options import DECLARATIONS, FamilyName
+from solver.options import DECLARATIONS, FamilyName, Parameters
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 FirstIndex = Literal[0, 1]
+Dialect = Literal["sqlite", "postgres", "postgresql", "duckdb", "mysql", "bigquery", "snowflake"]
 Kind = Literal["number", "date", "category"]
 
 _Labels = Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Field(fail_fast=True)]
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=256)], Annotated[str, Field(max_length=4096)]], Field(max_length=100)
+]
 _Columns = bool | list[str]
 _Y = Field(default=None, description="The target, a number or a label for each row; a row with null is dropped.")
 _Cell = bool | Annotated[float, AllowInfNan()] | str | None  # in the library, NaN may stand for null
@@ -212,6 +216,13 @@ class FitOptions(_WithParameters):
     )
     lower_bounds: dict[str, float] | None = Field(default=None, description="Name → least coefficient, 0 or less.")
     upper_bounds: dict[str, float] | None = Field(default=None, description="Name → greatest coefficient, 0 or more.")
+    holdout: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="A share of the rows to keep from the whole fit and score it on, in whole groups or by time.",
+    )
+    metadata: Metadata | None = Field(default=None, description="Text of your own, which the model keeps.")
     source: str | None = Field(
         default=None,
         max_length=4096,
@@ -222,7 +233,14 @@ class FitOptions(_WithParameters):
     def for_solver(self, **arrays: Any) -> solver.Options:
         """The solver's options, given the family and the arrays that it takes in place of names."""
         given = {name: value for name in _PARAMETERS if (value := getattr(self, name)) is not None}
+        if self.holdout and not Parameters(**given).cross_validates:  # then these only say which rows to hold out
+            arrays = {name: values for name, values in arrays.items() if name not in ("groups", "times")}
         return solver.Options(**given, **arrays)
+
+    def recorded(self) -> dict[str, Any]:
+        """The options that were given, as JSON would give them again; but for those with a value for each row."""
+        unrecorded = {"metadata", *(role.values for role in ROLES.values() if role.listed)}
+        return self.model_dump(include=FitOptions.model_fields.keys() - unrecorded, by_alias=True, exclude_none=True)
 
     def checked(self) -> solver.Options:
         """Refuse what is out of range or contradictory, whatever the data holds. The result's arrays are empty."""
@@ -253,8 +271,10 @@ class FitOptions(_WithParameters):
 PER_FEATURE = {"penalty_factors": 1.0, "lower_bounds": -inf, "upper_bounds": inf}
 
 
-class PointOptions(ReadOptions):
-    """Applies a model, at one point of its path, to a table."""
+class PointChoice(BaseModel):
+    """Chooses a point of a model's path; by default its own."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     lambda_: float | None = Field(
         default=None,
@@ -268,6 +288,22 @@ class PointOptions(ReadOptions):
         if self.lambda_ is not None and self.select is not None:
             raise ValueError("lambda cannot be combined with select")
         return self
+
+
+class PointOptions(PointChoice, ReadOptions):
+    """Applies a model, at one point of its path, to a table."""
+
+
+class SqlOptions(PointChoice):
+    """Asks for a model as SQL."""
+
+    dialect: Dialect = Field(default="sqlite", description="The database that will run it. Default `sqlite`.")
+    table: str = Field(
+        default="data",
+        pattern=r"^[^.\x00]{1,255}(\.[^.\x00]{1,255}){0,2}$",
+        description="The table of raw rows, perhaps as `schema.table`. Default `data`.",
+    )
+    keep: list[str] | None = Field(default=None, description="Columns to select beside the prediction, such as an id.")
 
 
 class PredictOptions(PointOptions):
@@ -290,6 +326,14 @@ class PredictOptions(PointOptions):
         min_length=1,
         max_length=1000,
         description="For `cox`: also give the survival at these times, at the model's own λ only.",
+    )
+    keep: list[str] | None = Field(
+        default=None,
+        max_length=10_000,
+        description="Input columns, such as an id, to give back beside the predictions.",
+    )
+    explain: bool | None = Field(
+        default=None, description="Also give each column's contribution to each row's linear predictor."
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
 from pydantic_core import core_schema
 
@@ -69,6 +71,27 @@ def describe(faults: Iterable[Mapping[str, Any]], within: str = "") -> str:
         if len(messages) == 3:
             break
     return "; ".join(f"{place}: {message}" if place else message for place, message in messages.items())
+
+
+@cache
+def shapes_of(schema: type[BaseModel]) -> dict[str, type | None]:
+    """For options that come as text: `list` or `dict` for a JSON array or object, and None for a single value."""
+    return {field.alias or name: _shape(field.annotation) for name, field in schema.model_fields.items()}
+
+
+@cache
+def switches_of(schema: type[BaseModel]) -> set[str]:
+    """The options that take true or false, perhaps in place of a list."""
+    return {name for name, field in schema.model_fields.items() if bool in get_args(field.annotation)}
+
+
+def _shape(annotation: Any) -> type | None:
+    origin: object = get_origin(annotation)
+    if origin in (list, NDArray, dict):
+        return dict if origin is dict else list
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return dict
+    return next(filter(None, map(_shape, get_args(annotation))), None)
 
 
 def _unknown(name: str, schema: type[BaseModel]) -> str:

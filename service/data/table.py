@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -66,6 +67,7 @@ class Hints:
     quantities: frozenset[str] = frozenset()  # columns whose numbers are never codes
     text: frozenset[str] = frozenset()  # columns whose cells are labels, even if they look like numbers
     headerless: bool = False  # the training table had no names
+    kept: frozenset[str] = frozenset()  # columns to give back as they came
     keeps_empty_rows: bool = False  # each row gets an answer, so one of empty cells must hold its place
     # How the training table, or an earlier chunk, was written.
     decimal: DecimalMark | None = None
@@ -84,6 +86,10 @@ class Hints:
         """The positions of the columns to keep as text."""
         return {slot for slot, name in enumerate(names) if folded(name) in self.text} if self.text else set()
 
+    def kept_slots(self, names: Sequence[str]) -> set[int]:
+        """The positions of the columns to give back."""
+        return {slot for slot, name in enumerate(names) if folded(name) in self.kept} if self.kept else set()
+
 
 def default_names(width: int) -> list[str]:
     """The names of columns that came without any."""
@@ -101,6 +107,7 @@ class Table:
     times: frozenset[int] = frozenset()  # slots whose numbers are lengths of time, in days
     categories: frozenset[int] = frozenset()  # slots that the file declares to be categories
     typed: bool = False  # the format has types and nulls, so no level is missing for its spelling
+    originals: dict[int, list[Any]] = field(default_factory=dict)  # kept slots' JSON values, where the format has types
     faults: dict[int, str] = field(default_factory=dict)  # why a slot cannot be used
     named: bool = True
     row_numbers: frozenset[str] = frozenset()  # the headers, such as `Unnamed: 0`, of columns left out as such
@@ -180,6 +187,19 @@ class Table:
     def column(self, slot: int) -> Floats:
         """The numbers of one slot."""
         return dense_column(self.block([slot]), 0)
+
+    def as_given(self, slot: int) -> list[Any]:
+        """One slot's cells as JSON values."""
+        if slot in self.originals:
+            return self.originals[slot] if self.rows is None else [self.originals[slot][row] for row in self.rows]
+        numbers = self.column(slot)
+        cells = np.where(np.isnan(numbers), np.array(None), numbers)
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        cells[whole] = numbers[whole].astype(np.int64)
+        if slot in self.texts:
+            texts = self.texts[slot] if self.rows is None else self.texts[slot].gather(self.rows)
+            cells[texts.is_not_null().to_numpy()] = texts.drop_nulls().to_numpy()
+        return list(cells.tolist())
 
     def stacked_text(self, slots: Iterable[int]) -> pl.Series:
         """The unpadded text of some slots, one after another, so that one expression serves many columns."""

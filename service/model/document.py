@@ -1,19 +1,20 @@
 """The model document: what `/fit` answers and the store keeps. Its long lists of numbers are held as arrays."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 import numpy as np
 import orjson
 import simdjson
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, model_validator, with_config
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, model_validator, with_config
 
 from service.data.columns.response import Label, class_name
 from service.data.encoding.inputs import Inputs
 from service.errors import Malformed
 from service.limits import BYTES_PER_COLUMN
-from service.options import LOG_LINK
+from service.options import LOG_LINK, Metadata
 from service.validation import Numbers, NumbersOrNulls, Positions, as_array, validate
 from solver.arrays import Floats, Indices
 from solver.options import MOST_CLASSES, ChosenBy, FamilyName
@@ -38,10 +39,22 @@ _WHERE_THEY_APPLY = frozenset(
     }
     | {"na_default", "units", "encoding", "level", "calendar", "terms", "log_target"}
     | {"probability", "stable_features", "false_stable_bound"}
+    | {"name", "version", "metadata", "provenance", "holdout", "mae", "added_means"}
     | {"mse", "mse_se", "deviance", "deviance_se", "auc", "accuracy", "concordance", "calibration"}
 )
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+ID_PATTERN = r"^[0-9a-f]{32}$"
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+
+
+def _unlike_an_id(name: str) -> str:
+    _require(not re.fullmatch(ID_PATTERN, name), "a name may not be 32 hexadecimal digits, as an id is")
+    return name
+
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN), AfterValidator(_unlike_an_id)]
 
 _MOST_FIELDS = 100  # far more than any record has
 _TO_LOAD = 4  # bytes of memory for each byte of JSON: the text, the parser's copy and index, and the arrays
@@ -186,6 +199,31 @@ class Stability(_Record):
     stand_ins: list[str] = Field(description="Unselected features whose absolute correlation with it is above 0.95.")
 
 
+class Provenance(_Record):
+    """How a model was made."""
+
+    options: dict[str, Any] = Field(description="Those that were given, but for any with a value for each row.")
+    file_name: str | None = Field(description="The name of the file that was fitted, if it had one.")
+    data_sha256: str | None = Field(description="Of that file, or of a JSON request's `X` and `y`; otherwise null.")
+    created_at: float = Field(description="When it was fitted, in seconds since 1970.")
+    service_version: str = Field(description="The release that fitted it.")
+
+
+class Figures(_Record):
+    """How well a model predicts some rows."""
+
+    n_samples: int = Field(description="The number of rows scored.")
+    r2: float | None = Field(
+        description="The share of the deviance explained; null if the target is constant.", examples=[0.36]
+    )
+    deviance: float = Field(description="The mean deviance.")
+    mse: float | None = Field(None, description="For `gaussian`: the same, which is the mean squared error.")
+    mae: float | None = Field(None, description="For `gaussian`: the mean absolute error.")
+    auc: float | None = Field(None, description="For `binomial`: the area under the ROC curve; null with one class.")
+    accuracy: float | None = Field(None, description="For classes: the share of rows whose likeliest class is right.")
+    concordance: float | None = Field(None, description="For `cox`: Harrell's C; null if no two rows compare.")
+
+
 class ModelFacts(_Record):
     """What lists show of a model."""
 
@@ -202,6 +240,8 @@ class ModelDocument(ModelFacts):
     """A fitted model. It is all that prediction needs, and holds no training rows."""
 
     model_id: str | None = Field(None, description="Absent if the model was not stored.")
+    name: Name | None = Field(None, description="The name that it is stored under, if any.")
+    version: int | None = Field(None, description="Its number among that name's versions.")
     format_version: FormatVersion = Field(description="The version of this document's format.")
     family: FamilyName = Field("gaussian", description="The kind of target.")
     tweedie_power: float | None = Field(None, gt=1, lt=2, description="For `tweedie`: the power of its variance.")
@@ -236,6 +276,9 @@ class ModelDocument(ModelFacts):
         description="For `gaussian` with folds: out-of-fold residuals at equally spaced probabilities from 0 to 1."
     )
     baseline: Baseline | None = None
+    holdout: Figures | None = None
+    metadata: Metadata | None = Field(None, description="The caller's own text.")
+    provenance: Provenance | None = None
 
     @classmethod
     def from_json(cls, text: bytes | str) -> Self:
@@ -250,7 +293,11 @@ class ModelDocument(ModelFacts):
         """What a `ModelSummary` takes from the document."""
         facts = {field.alias or name: getattr(self, name) for name, field in ModelFacts.model_fields.items()}
         counts = {"n_features": len(self.feature_names), "n_nonzero": len(self.coefficients)}
-        return orjson.dumps({**facts, "target": self.inputs.target, **counts})
+        scores = {"cv_r2": self.cv and self.cv.r2, "holdout_r2": self.holdout and self.holdout.r2}
+        origin = {"file_name": self.provenance and self.provenance.file_name, "metadata": self.metadata or {}}
+        return orjson.dumps(
+            {**facts, "target": self.inputs.target, "family": self.family, **counts, **scores, **origin}
+        )
 
     def json_size(self) -> int:
         """About the length of `to_json`, and no less."""
@@ -261,6 +308,7 @@ class ModelDocument(ModelFacts):
         figures += _JSON_PER_TERM * len(self.inputs.terms or ())
         pooled = (column.get("other", []) for column in self.inputs.columns if column["kind"] == "category")
         figures += sum(len(level or "") + 8 for levels in pooled for level in levels)
+        figures += len(orjson.dumps([self.provenance, self.metadata], default=_fields))
         return figures + 2 * len("".join(names).encode()) + sum(len(name) + 4 for name in mentions)
 
     @property
@@ -340,9 +388,30 @@ class ModelSummary(ModelFacts):
 
     model_id: str = Field(description="The model's id.")
     created_at: float = Field(description="When it was stored, in seconds since 1970.")
+    name: str | None = Field(description="The name that it is stored under, if any.")
+    version: int | None = Field(description="Its number among that name's versions.")
+    current: bool = Field(description="Whether it is the version that the name stands for.")
+    size_bytes: int = Field(description="The size of its document.")
+    family: FamilyName = Field(description="The kind of target.")
+    file_name: str | None = Field(description="The file that it was fitted to, if known.")
+    cv_r2: float | None = Field(description="The cross-validated `r2`, if known.")
+    holdout_r2: float | None = Field(description="The `r2` on its holdout, if it had one.")
+    metadata: dict[str, str] = Field(description="The caller's own text.")
     target: str | None = Field(description="The column it predicts, if that had a name.")
     n_features: int = Field(description="The number of features.")
     n_nonzero: int = Field(description="The number of them that it uses.")
+
+
+def read_summary(text: bytes) -> dict[str, Any]:
+    """What `summary_json` wrote, in this release or in the first, which had only Gaussian models."""
+    unknown: dict[str, Any] = {
+        "family": "gaussian",
+        "file_name": None,
+        "cv_r2": None,
+        "holdout_r2": None,
+        "metadata": {},
+    }
+    return unknown | dict(orjson.loads(text))
 
 
 def bytes_to_load(json_size: int, n_features: int) -> int:

@@ -1,16 +1,16 @@
 """The model: a document that predicts and scores, at any λ that its path answers."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 import solver
 from service.data.columns.response import Label
-from service.data.columns.targets import target_kind
+from service.data.columns.targets import Targets, target_kind
 from service.data.encoding.design import Design
 from service.data.encoding.encoder import Encoder
 from service.data.encoding.inputs import Inputs
@@ -18,10 +18,11 @@ from service.data.formats.reading import Data, as_data
 from service.errors import Invalid, TableError
 from service.limits import BYTES_PER_COLUMN, Allowance
 from service.model.document import ModelDocument
+from service.model.explain import Explainer
 from service.model.fitted import document_fields
 from service.model.outputs import check_options, finite, outputs, survival
-from service.model.scoring import scorer
-from service.options import PointOptions, PredictOptions, ScoreOptions
+from service.model.scoring import Scorer, scorer
+from service.options import PointChoice, PointOptions, PredictOptions, ScoreOptions, SqlOptions
 from service.validation import validate_arguments
 from solver.arrays import Floats, Indices
 from solver.options import Parameters
@@ -37,10 +38,16 @@ class Point:
     """The model at one λ, with an encoder for just the features it uses."""
 
     lambda_: float
-    intercepts: Floats  # of each output
     features: Indices
     coefficients: Floats  # features × outputs
+    intercepts: Floats  # of each output
     encoder: Encoder
+    make_explainer: Callable[[], Explainer]
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        """Made at first use."""
+        return self.make_explainer()
 
     def eta(self, design: Design) -> Floats:
         """The linear predictor, as rows × outputs."""
@@ -67,7 +74,7 @@ class Model(ModelDocument):
     @classmethod
     def of_document(cls, document: ModelDocument) -> Model:
         """For a document that has been checked already."""
-        return cls.model_construct(**dict(document))
+        return cls.model_construct(**{name: getattr(document, name) for name in ModelDocument.model_fields})
 
     def predict(self, data: Any, **options: Any) -> Floats:
         """One prediction for each row of a path, bytes or a DataFrame. Any warning is issued as a Python warning."""
@@ -79,7 +86,19 @@ class Model(ModelDocument):
 
     def predict_in_full(self, data: Any, **options: Any) -> dict[str, Any]:
         """All that `/predict` answers with these options, intervals included."""
-        return self.predictions(as_data(data), validate_arguments(PredictOptions, options), Allowance())
+        answer = self.predictions(as_data(data), validate_arguments(PredictOptions, options), Allowance())
+        return answer | ({"contributions": answer["contributions"].rows()} if "contributions" in answer else {})
+
+    def to_sql(self, dialect: str = "sqlite", table: str = "data", **options: Any) -> str:
+        """One SELECT that predicts from a table of raw rows. The options are `keep`, and `select` or `lambda_`."""
+        return self.sql(validate_arguments(SqlOptions, {"dialect": dialect, "table": table, **options}))
+
+    def sql(self, options: SqlOptions) -> str:
+        """As `to_sql`, for options that have been checked."""
+        from service.model.sql import query  # only now, as sqlglot is slow to import
+
+        point = self._point(options)
+        return query(self, point.features, point.coefficients, point.intercepts, options)
 
     def score(self, data: Any, **options: Any) -> dict[str, Any]:
         """All that `/score` answers with these options."""
@@ -93,7 +112,7 @@ class Model(ModelDocument):
             option = "times" if options.interval is None else "interval"
             raise Invalid(f"{option} is only for the model's own lambda, {self.lambda_:.9g}")
         margins = None if options.interval is None else self._margins(options.interval)
-        design = point.encoder.encode(data, options, allowance)
+        design = point.encoder.encode(data, options, allowance, options.keep or ())
         if width := len(self.classes or options.times or ()):
             allowance.check_shape(design.n_rows, width, what="the answer")
             allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (width + 1))
@@ -101,6 +120,16 @@ class Model(ModelDocument):
         answer |= {"lambda": point.lambda_, "warnings": design.warnings}
         if design.out_of_range is not None:
             answer["out_of_range"] = design.out_of_range
+        if design.kept is not None:
+            answer["kept"] = design.kept
+        if options.explain:
+            allowance.check_shape(design.n_rows, len(point.explainer.names), what="the explanation")
+            name_bytes = 2 * len("".join(point.explainer.names).encode())
+            allowance.memory.grow_by(design.n_rows * (_BYTES_PER_OUTPUT * len(point.explainer.names) + name_bytes))
+            answer["baseline"], answer["contributions"] = (
+                point.explainer.baseline,
+                point.explainer.contributions(design),
+            )
         if margins is not None:
             ends = np.multiply if self.inputs.log_target else np.add
             answer["lower"], answer["upper"] = ends(answer["predictions"], margins[:, None])
@@ -115,9 +144,8 @@ class Model(ModelDocument):
         kind = "category" if self.classes and isinstance(self.classes[0], str) else target_kind(self.family)
         design, targets = point.encoder.labelled(data, options, kind, self.classes or (), allowance)
         allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (self.family != "gaussian") * (self.n_outputs + 2))
-        judge, eta = scorer(self, targets, design.offset), finite(point.eta(design)).T
-        answer = {"lambda": point.lambda_, "n_samples": design.n_rows}
-        answer |= judge.figures(float(judge.deviances(eta[None])[0])) | judge.measures(eta)
+        judge, answer = self.figures(point, design, targets)
+        answer["lambda"] = point.lambda_
         try:
             same = len(features) == len(point.coefficients)
             whole = design if same else encoder.labelled(data, options, kind, self.classes or (), allowance)[0]
@@ -127,6 +155,12 @@ class Model(ModelDocument):
         deviances = np.concatenate(list(map(judge.deviances, self._along_path(whole, features))))
         path, best = {"lambdas": self.path.lambdas, **judge.figures(deviances)}, self.path.lambdas[deviances.argmin()]
         return answer | {"warnings": design.warnings, "path": path, "best_lambda": float(best)}
+
+    def figures(self, point: Point, design: Design, targets: Targets) -> tuple[Scorer, dict[str, Any]]:
+        """The fields of `Figures` at one point, and the scorer that gave them."""
+        judge, eta = scorer(self, targets, design.offset), finite(point.eta(design)).T
+        figures = judge.figures(float(judge.deviances(eta[None])[0])) | judge.measures(eta)
+        return judge, {"n_samples": design.n_rows, **figures}
 
     def prepare(self) -> None:
         """Do now the work that its first prediction would wait for."""
@@ -156,7 +190,7 @@ class Model(ModelDocument):
         features = self._features(range(len(self.path.lambdas)))
         return features, Encoder(self.inputs, features)
 
-    def _point(self, options: PointOptions) -> Point:
+    def _point(self, options: PointChoice) -> Point:
         """The point that the options ask for: by `select`, by `lambda`, or else the model's own."""
         if options.select is None:
             return self.own_point if options.lambda_ is None else self._at(options.lambda_)
@@ -186,12 +220,9 @@ class Model(ModelDocument):
         points, shares = list(share_of), np.array(list(share_of.values()))
         features = self._features(points)
         coefficients, intercepts = self._linear(points, features)
+        linear = features, coefficients.transpose(0, 2, 1) @ shares, shares @ intercepts
         return Point(
-            lambda_,
-            shares @ intercepts,
-            features,
-            coefficients.transpose(0, 2, 1) @ shares,
-            Encoder(self.inputs, features),
+            lambda_, *linear, Encoder(self.inputs, features), partial(Explainer, self.inputs, *linear, self.classes)
         )
 
     def _features(self, points: Sequence[int]) -> Indices:

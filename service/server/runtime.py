@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from service.errors import Unavailable
 from service.server.settings import Settings
-from service.server.store import Database, JobStore, ModelStore
+from service.server.store import Database, JobStore, ModelStore, NameStore
+from service.server.work.aliases import Aliases
 from service.server.work.cache import ModelCache
 from service.server.work.jobs import JobRunner
 from service.server.work.memory import Memory
@@ -31,6 +32,8 @@ class Runtime:
         self.settings = settings
         self.database = Database(settings.store_location)
         self.models = ModelStore(self.database)
+        self.names = NameStore(self.database)
+        self.aliases = Aliases(self.names, replicated=self.database.shared)
         self.jobs = JobStore(self.database, self.models)
         self.memory = Memory(settings.memory_bytes, settings.memory_share)
         self.fits = FitPool(settings)

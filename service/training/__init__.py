@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +12,21 @@ from scipy.sparse import csc_array
 import solver
 from service.data.columns.categories import Category
 from service.data.columns.response import Label, class_name, response
+from service.data.columns.rows import Rows
 from service.data.columns.summary import Levels
 from service.data.columns.survey import OneChunk, survey_columns
-from service.data.encoding.design import Plan
+from service.data.columns.targets import Targets
+from service.data.encoding.design import Design, Plan
 from service.data.encoding.inputs import Inputs
 from service.data.encoding.learning import learn_inputs, per_feature, with_named_terms
 from service.data.formats.reading import Data, as_data, require_data
+from service.errors import TableError
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
+from service.model.document import Figures
 from service.options import ColumnOptions, FitOptions
 from service.training.doubts import model_doubts
+from service.training.provenance import provenance, sha256_of
 from service.training.search import Found, find_terms
 from service.validation import validate_arguments
 from solver.arrays import Floats, Indices
@@ -42,12 +47,33 @@ def train(data: Any = None, **options: Any) -> Model:
     """
     if isinstance(options.get("source"), os.PathLike):
         options["source"] = os.fspath(options["source"])
-    checked = validate_arguments(FitOptions, options)
-    return fit_model(None if data is None else as_data(data), checked, Run(source_roots=_ANYWHERE))
+    return fit_given(data, validate_arguments(FitOptions, options), solver.Control())
 
 
-def fit_model(data: Data | None, options: FitOptions, run: Run, data_bytes: int = 0) -> Model:
-    """As `train`, for options that have been validated. `data_bytes` is the size of what the data was parsed from."""
+def fit_given(given: Any, options: FitOptions, control: solver.Control) -> Model:
+    """As `train`, for options that have been validated."""
+    data = None if given is None else as_data(given)
+    file_name = os.fspath(given) if isinstance(given, str | os.PathLike) else None
+    digest = sha256_of(data, options) if isinstance(data, bytes) else None
+    return fit_model(data, options, Run(control=control, source_roots=_ANYWHERE), Origin(0, file_name, digest))
+
+
+class Origin(NamedTuple):
+    """What some data was parsed from."""
+
+    size: int = 0  # in bytes
+    file_name: str | None = None
+    sha256: str | None = None
+
+
+def fit_model(data: Data | None, options: FitOptions, run: Run, origin: Origin) -> Model:
+    """Fit a table, or else the options' `source`, and record how."""
+    model = _fit(data, options, run, origin.size)
+    record = provenance(options, origin.file_name, origin.sha256)
+    return model.model_copy(update={"provenance": record, "metadata": options.metadata})
+
+
+def _fit(data: Data | None, options: FitOptions, run: Run, data_bytes: int) -> Model:
     files = check_fit(data, options, run)
     run.lap("parse")
     try:
@@ -88,11 +114,14 @@ class TrainingSet:
     family: FamilyName
     classes: list[Label] | None
     levels: Mapping[str, Levels]
+    held_out: Rows | None
 
 
-def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> TrainingSet:
+def training_set(
+    data: Data, options: ColumnOptions, allowance: Allowance, holdout: float = 0.0, seed: int = 0
+) -> TrainingSet:
     """Read a table, learn its encoding and apply it."""
-    chunk = OneChunk(data, options, allowance)
+    chunk = OneChunk(data, options, allowance, holdout, seed)
     found = survey_columns(chunk)
     inputs, warnings = learn_inputs(chunk.interpreter, found)
     inputs = with_named_terms(inputs, chunk.interpreter, lambda name: _distinct(chunk.rows.cells.column(name)))
@@ -102,14 +131,17 @@ def training_set(data: Data, options: ColumnOptions, allowance: Allowance) -> Tr
     y = np.log(y) if options.log_target else y
     if "exposure" in per_row:
         per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
+    held = chunk.held_out and chunk.interpreter.complete(chunk.held_out, found.unused)
     X = Plan(inputs).matrix(chunk.rows.cells, allowance)[0]
     return TrainingSet(
-        X, y, per_row, inputs, [*target.warnings, *warnings], target.family, target.classes, found.summary.levels
+        X, y, per_row, inputs, [*target.warnings, *warnings], target.family, target.classes, found.summary.levels, held
     )
 
 
 def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
-    rows = training_set(data, options, run.allowance)
+    rows = training_set(
+        data, options, run.allowance, options.holdout or 0.0, options.checked().seed if options.holdout else 0
+    )
     X, inputs = rows.X, rows.inputs
     if "fold_ids" in rows.per_row:
         run.allowance.limits.check_counts(folds=len(np.unique(rows.per_row["fold_ids"])))
@@ -131,9 +163,22 @@ def _fit_table(data: Data, options: FitOptions, run: Run, size: int) -> Model:
 
     fit, inputs = run.allowance.memory.giving_way(solve)
     run.lap("solve")
-    return Model.of_fit(
-        fit, asked, inputs, [*rows.warnings, *model_doubts(fit, rows.family, inputs, rows.levels)], rows.classes
+    warnings = [*rows.warnings, *model_doubts(fit, rows.family, inputs, rows.levels)]
+    model = Model.of_fit(fit, asked, inputs, warnings, rows.classes)
+    return model if rows.held_out is None else _with_holdout(model, rows.held_out, run.allowance)
+
+
+def _with_holdout(model: Model, rows: Rows, allowance: Allowance) -> Model:
+    if not rows.n_rows:
+        raise TableError("holdout: missing=drop leaves none of its rows to score")
+    matrix, unseen = Plan(model.inputs, model.own_point.features).matrix(rows.cells, allowance)
+    everything = np.ones(rows.n_rows, np.bool_)
+    targets = Targets(
+        rows.table, everything, rows.values["y"], rows.numbers("weights"), rows.omitted, rows.numbers("events")
     )
+    figures = model.figures(model.own_point, Design(matrix, rows.added(), unseen), targets)[1]
+    defined: dict[str, Any] = {name: None if np.isnan(value) else value for name, value in figures.items()}
+    return model.model_copy(update={"holdout": Figures.model_construct(None, **defined)})
 
 
 def _distinct(values: Floats) -> tuple[Floats, Indices]:

@@ -49,6 +49,8 @@ def check_source(data: Data | None, options: FitOptions, run: Run) -> list[File]
     for option in ("curves", "interactions"):
         if getattr(options, option) is True:
             raise Invalid(f"{option}=true searches the rows, which a source does not keep; list the {option} instead")
+    if options.holdout:
+        raise Invalid("holdout cannot be combined with source; leave some files out, and send them to /score")
     if options.checked().stability:
         raise Invalid("stability draws half-samples of the rows, which a source does not keep; upload the file")
     if options.target is None:

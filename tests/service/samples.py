@@ -52,4 +52,4 @@ def refusal(reply: httpx.Response, status: int, *words: str) -> str:
 
 
 def without_id(model: Json) -> Json:
-    return {name: value for name, value in model.items() if name != "model_id"}
+    return {name: value for name, value in model.items() if name not in ("model_id", "provenance")}

@@ -17,7 +17,7 @@ from service.data.columns.totals import without_totals
 from service.data.table import Hints, Table, folded
 from service.errors import TableError, listed, quoted
 from service.options import ROLES, ColumnOptions, DateOrder, DecimalMark, Kind
-from solver.arrays import Indices, Mask
+from solver.arrays import Floats, Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,17 @@ class Rows:
         return self.values.get(role)
 
     def keep(self, mask: Mask) -> Rows:
-        """Only some of the rows, which have no gaps."""
+        """Only some of the rows."""
         values = {role: column[mask] for role, column in self.values.items()}
-        return Rows(self.table.keep(mask), self.notation, self.cells.keep(mask), values, self.omitted)
+        places = mask.cumsum() - 1
+        gaps = {name: places[rows[mask[rows]]] for name, rows in self.gaps.items() if mask[rows].any()}
+        return Rows(self.table.keep(mask), self.notation, self.cells.keep(mask), values, self.omitted, gaps)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def added(self) -> dict[str, Floats]:
+        """What is added to the linear predictor, by the option that names its column."""
+        added = {"offset_column": self.numbers("offset")} if "offset" in self.values else {}
+        return added | ({"exposure_column": np.log(self.numbers("exposure"))} if "exposure" in self.values else {})
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from service.data.columns import calendar, doubts
 from service.data.columns.calendar import Part
 from service.data.columns.extremes import Extremes
+from service.data.columns.holdout import held_out
 from service.data.columns.notation import unmatched
 from service.data.columns.rows import Interpreter, Rows, Schema, hints_for
 from service.data.columns.summary import Distinct, Levels, Summary, summarise
@@ -38,6 +39,7 @@ class Survey:
     target: Extremes | None = None  # if it holds numbers
     matched: frozenset[float | str] = frozenset()  # as `Notation` has them
     calendar: dict[tuple[str, Part], Levels] = field(default_factory=dict)  # of the dates that the option asks for
+    added: dict[str, Floats] = field(default_factory=dict)  # Σ w·a and Σ w, for each of `Rows.added`
     # What stands in for the rows, where they cannot be kept.
     crowded: dict[str, Distinct] = field(default_factory=dict)
     values: dict[str, Distinct] = field(default_factory=dict)  # of the columns that `curves` names
@@ -48,10 +50,11 @@ class Survey:
     @classmethod
     def of(cls, rows: Rows, interpreter: Interpreter) -> Survey:
         """Survey one chunk, which `interpreter` gave."""
-        y = rows.values["y"]
+        y, weights = rows.values["y"], np.asarray(rows.values.get("weights", np.broadcast_to(1.0, rows.n_rows)))
         thousands = {name: cell for name, cell in rows.notation.thousands.items() if name not in rows.cells.categories}
         return cls(
             target=Extremes.of(y[:, None]) if isinstance(y, np.ndarray) and rows.n_rows else None,
+            added={role: np.array([weights @ values, weights.sum()]) for role, values in rows.added().items()},
             matched=frozenset(rows.notation.matched),
             schema=interpreter.schema.updated(rows),
             calendar=_calendar(rows, interpreter),
@@ -78,6 +81,7 @@ class Survey:
             gaps=self.gaps + later.gaps,
             warnings=warnings,
             target=_either(self.target, later.target, Extremes.merge),
+            added=_by_key(self.added, later.added, np.add),
             matched=self.matched | later.matched,
             crowded=_by_key(self.crowded, later.crowded, Distinct.merge),
             calendar=_by_key(self.calendar, later.calendar, Levels.merge),
@@ -105,10 +109,18 @@ class Chunks(ABC):
 class OneChunk(Chunks):
     """A table in memory. It is read and interpreted once, and its rows are kept."""
 
-    def __init__(self, data: Data, options: ColumnOptions, allowance: Allowance) -> None:
+    held_out: Rows | None  # no survey sees these
+
+    def __init__(
+        self, data: Data, options: ColumnOptions, allowance: Allowance, holdout: float = 0.0, seed: int = 0
+    ) -> None:
         table = read(data, options, hints_for(options), allowance)
         self.interpreter = Interpreter.of(table, options)
-        self.rows = self.interpreter.rows(table, whole_file=True)
+        self.rows, self.held_out = self.interpreter.rows(table, whole_file=True), None
+        if holdout and self.rows.n_rows:
+            held = held_out(self.rows, holdout, seed)
+            self.rows, self.held_out = self.rows.keep(~held), self.rows.keep(held)
+            self.rows = replace(self.rows, omitted=self.rows.omitted + Counter(holdout=self.held_out.n_rows))
 
     def survey(self) -> Survey:
         return Survey.of(self.rows, self.interpreter)
@@ -125,6 +137,7 @@ class Findings:
     summary: Summary
     unused: frozenset[str]  # the features that cannot be used
     calendar: dict[tuple[str, Part], Levels]
+    added: dict[str, Floats]
     values: dict[str, Distinct]
     fold_values: Distinct | None
     target_values: frozenset[float]
@@ -163,6 +176,7 @@ def survey_columns(chunks: Chunks) -> Findings:
         summary,
         unused,
         survey.calendar,
+        survey.added,
         survey.values,
         survey.fold_values,
         survey.target_values,

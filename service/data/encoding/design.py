@@ -1,10 +1,11 @@
 """The design matrix: interpreted columns laid out as a model's features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from math import inf
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +47,10 @@ class Indicators:
             return known.get(level, UNSEEN)
         if level.lower() in TRUTH and level.lower() in known:
             return known[level.lower()]
+        return self.loosely(level)
+
+    def loosely(self, level: str) -> int:
+        """Where a level goes if only one of training's has its numeric value, or its letters in some case."""
         return self._loose.get(loose(level), UNSEEN)
 
     @cached_property
@@ -73,10 +78,16 @@ class Design:
     """Encoded rows. The matrix is reached through `linear`, which keeps unseen levels from filling a sparse one."""
 
     matrix: Floats | sparse.csc_array
-    offset: Floats | None = None
+    added: Mapping[str, Floats] = field(default_factory=dict)  # to η, by the option that names its column
     unseen: Sequence[Unseen] = ()
     warnings: Sequence[Notice] = ()
     out_of_range: Mask | None = None  # None if the model stores no ranges
+    kept: Mapping[str, list[Any]] | None = None  # input columns, to give back
+
+    @property
+    def offset(self) -> Floats | None:
+        """All that is added."""
+        return np.sum(list(self.added.values()), axis=0) if self.added else None
 
     @property
     def n_rows(self) -> int:
@@ -89,7 +100,7 @@ class Design:
         products: Floats = self.matrix @ coefficients + intercepts
         for column in self.unseen:
             products[column.rows] += column.indicators.means @ coefficients[column.indicators.positions]
-        return products if self.offset is None else products + self.offset[:, None]
+        return products if (offset := self.offset) is None else products + offset[:, None]
 
 
 class Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,14 +23,14 @@ from service.data.columns.targets import (
 )
 from service.data.columns.totals import with_doubt_of_totals, without_totals
 from service.data.encoding.design import Design, Plan, Unseen
-from service.data.encoding.inputs import MISSING_LEVEL, Inputs
+from service.data.encoding.inputs import ADDED, MISSING_LEVEL, Inputs
 from service.data.encoding.learning import imputed
 from service.data.encoding.shortcut import Shortcut
 from service.data.formats.reading import Data, read
 from service.data.spelling import MISSING
 from service.data.table import Hints, Names, Table, folded
 from service.errors import TableError, counted, listed, quoted
-from service.limits import Allowance
+from service.limits import BYTES_PER_LABEL, Allowance
 from service.options import Kind, ReadOptions, ScoreOptions
 from solver.arrays import Indices
 from solver.results import Notice
@@ -48,9 +49,7 @@ class Encoder:
         self._plan = Plan(inputs, features)
         self._columns = [column["name"] for column in inputs.columns]
         self._without_target = [name for name in self._columns if name not in (inputs.target, inputs.event_column)]
-        self._added = {
-            getattr(inputs, role): role for role in ("offset_column", "exposure_column") if getattr(inputs, role)
-        }
+        self._added = {getattr(inputs, role): role for role in ADDED if getattr(inputs, role)}
         self._needed = [*self._plan.kinds, *self._added]
         self._shortcut = Shortcut(self._plan, inputs, self._without_target)
         like_missing = {name: _LIKE_MISSING & own.position_of.keys() for name, own in self._plan.indicators.items()}
@@ -77,16 +76,25 @@ class Encoder:
             },
         )
 
-    def encode(self, data: Data, options: ReadOptions, allowance: Allowance) -> Design:
-        """One row of features per input row, in order."""
+    def encode(self, data: Data, options: ReadOptions, allowance: Allowance, keep: Sequence[str] = ()) -> Design:
+        """One row of features per input row, in order; and the columns to `keep`."""
         if isinstance(data, list) and all(getattr(options, name) is None for name in _NOTATION_OPTIONS):
             design = self._shortcut.design(data, options.columns)
-            if design is not None:
+            if design is not None and (not keep or (design := _with_plain_cells(design, data, keep))):
                 allowance.check_shape(len(data), self._plan.width, what="X")
                 return design
-        table = self._matched(read(data, options, replace(self._hints, keeps_empty_rows=True), allowance))
-        notation = Notation(table, options, self._hints)
-        return self._design(with_doubt_of_totals(table, notation), notation, allowance)
+        kept = frozenset(map(folded, keep))
+        hints = replace(self._hints, keeps_empty_rows=True, kept=kept, wanted=self._hints.wanted | kept)
+        table = self._matched(read(data, options, hints, allowance))
+        notation, slots = (
+            Notation(table, options, self._hints),
+            {name: table.slots[table.require(name, "keep")] for name in keep},
+        )
+        if faulty := [name for name, slot in slots.items() if slot in table.faults]:
+            raise TableError(f"keep: {listed(faulty)} must hold single numbers, dates or texts")
+        allowance.memory.grow_by(BYTES_PER_LABEL * table.n_rows * len(slots))
+        cells = {name: table.as_given(slot) for name, slot in slots.items()}  # before reading changes any
+        return replace(self._design(with_doubt_of_totals(table, notation), notation, allowance), kept=cells or None)
 
     def labelled(
         self, data: Data, options: ScoreOptions, kind: Kind | None, classes: Sequence[object], allowance: Allowance
@@ -129,15 +137,15 @@ class Encoder:
 
     def _design(self, table: Table, notation: Notation, allowance: Allowance) -> Design:
         """Encode a table that has the needed columns under the model's names."""
-        offset = None
+        added = {}
         if (name := self._inputs.offset_column) is not None:
-            offset = numbers_of(table, name, notation)
+            added["offset_column"] = offset = numbers_of(table, name, notation)
             table.refuse(np.isnan(offset), name, "the offset is missing")
         if (name := self._inputs.exposure_column) is not None:
             exposure = exposures(table, name, notation)
             table.refuse(np.isnan(exposure), name, "the exposure is missing")
             with np.errstate(divide="ignore"):  # without exposure, the mean is e^−∞
-                offset = np.log(exposure) + (0 if offset is None else offset)
+                added["exposure_column"] = np.log(exposure)
         cells = interpret(table, self._plan.kinds, notation)
         missing = {name: len(rows) for name, rows in cells.missing().items() if name not in cells.categories}
         beyond, out_of_range = self._plan.beyond_limits(cells), np.zeros(table.n_rows, np.bool_)
@@ -146,7 +154,7 @@ class Encoder:
         warnings = [*table.warnings, *imputed(missing), *self._out_of_range(table, cells, beyond)]
         matrix, unseen = self._plan.matrix(cells, allowance)
         warnings += _unseen_levels(unseen)
-        return Design(matrix, offset, unseen, warnings, out_of_range if self._plan.has_ranges else None)
+        return Design(matrix, added, unseen, warnings, out_of_range if self._plan.has_ranges else None)
 
     def _out_of_range(self, table: Table, cells: Cells, beyond: dict[str, Indices]) -> list[Notice]:
         """The warning about the rows in `beyond`, with the first of each column's as an example."""
@@ -200,6 +208,14 @@ class Encoder:
                 f"{listed(names)}; send them all in that order, or name the ones you send"
             )
         return replace(table, numbers=numbers, slots={name: slot for slot, name in enumerate(names)})
+
+
+def _with_plain_cells(design: Design, rows: list[Any], keep: Sequence[str]) -> Design | None:
+    """None unless every row is an object with a text or a small integer under each of these exact names."""
+    kept = {name: [row.get(name) if type(row) is dict else None for row in rows] for name in keep}
+    cells = (cell for column in kept.values() for cell in column)
+    plain = all(type(cell) is str or (type(cell) is int and abs(cell) < 2**63) for cell in cells)
+    return replace(design, kept=kept) if plain else None
 
 
 def _unseen_levels(unseen: Sequence[Unseen]) -> list[Notice]:

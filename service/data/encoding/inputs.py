@@ -15,6 +15,7 @@ from solver.arrays import Floats
 
 MISSING_LEVEL = "(missing)"
 OTHER_LEVEL = "(other)"
+ADDED = ("offset_column", "exposure_column")  # the roles whose columns are added to the linear predictor
 _STRICT = ConfigDict(extra="forbid", strict=True)
 
 
@@ -117,6 +118,9 @@ class Inputs(BaseModel):
     log_target: StrictBool | None = Field(default=None, description="True if its logarithm was fitted.")
     offset_column: str | None = Field(default=None, description="The column added to the linear predictor.")
     exposure_column: str | None = Field(default=None, description="The column that the mean is proportional to.")
+    added_means: dict[str, FiniteFloat] | None = Field(
+        default=None, description="By column, the training mean of the offset, and of the exposure's logarithm."
+    )
     event_column: str | None = Field(default=None, description="The column that told events from censored times.")
     weight_column: str | None = Field(default=None, description="The column of row weights.")
     named: StrictBool = Field(default=True, description="Whether the training columns came with names.")
@@ -177,6 +181,12 @@ class Inputs(BaseModel):
     def n_categories(self) -> int:
         """How many columns are categories."""
         return sum(column["kind"] == "category" for column in self.variables)
+
+    @property
+    def n_levels(self) -> int:
+        """How many levels they know."""
+        categories = (column for column in self.variables if column["kind"] == "category")
+        return sum(len(column["levels"]) + len(column.get("other", ())) for column in categories)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

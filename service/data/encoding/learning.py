@@ -34,6 +34,7 @@ def learn_inputs(interpreter: Interpreter, found: Findings) -> tuple[Inputs, lis
         target=roles.get("target"),
         offset_column=roles.get("offset_column"),
         exposure_column=roles.get("exposure_column"),
+        added_means={roles[role]: float(total / weight) for role, (total, weight) in found.added.items()} or None,
         event_column=roles.get("event_column"),
         weight_column=roles.get("weight_column"),
         named=header.named,

@@ -13,7 +13,7 @@ import numpy as np
 from service.data.columns.dates import iso_days
 from service.data.columns.notation import Missing
 from service.data.encoding.design import NO_FEATURE, UNSEEN, Design, Plan
-from service.data.encoding.inputs import Inputs
+from service.data.encoding.inputs import ADDED, Inputs
 from service.data.encoding.learning import imputed
 from service.data.spelling import label
 from service.data.table import tidy
@@ -31,11 +31,10 @@ class Shortcut:
 
     def __init__(self, plan: Plan, inputs: Inputs, unnamed: Sequence[str]) -> None:
         """`unnamed` are the columns of rows that come without names."""
-        added, missing = (
-            list(filter(None, [inputs.offset_column, inputs.exposure_column])),
-            Missing.of(inputs.na_values, inputs.na_default is not False),
-        )
-        self._plan, self._width, self._has_exposure = plan, plan.width + len(added), inputs.exposure_column is not None
+        self._added = [role for role in ADDED if getattr(inputs, role)]
+        added = [getattr(inputs, role) for role in self._added]
+        missing = Missing.of(inputs.na_values, inputs.na_default is not False)
+        self._plan, self._width = plan, plan.width + len(added)
         places = plan.numbers | {name: at for at, name in enumerate(added, plan.width)}
         limits: dict[str, tuple[float, float]] = dict(
             zip(plan.numbers, zip(*(ends.tolist() for ends in plan.limits), strict=True), strict=True)
@@ -66,13 +65,12 @@ class Shortcut:
         features, terms = matrix[:, : self._plan.width], self._plan.terms
         if terms is not None:
             features = terms.expand(features, (), _UNLIMITED)[0]
-        if self._width == self._plan.width:
-            return Design(features, None, (), warnings, out_of_range)
-        if self._has_exposure:
-            if not (matrix[:, -1] > 0).all():
+        added = dict(zip(self._added, matrix[:, self._plan.width :].T, strict=True)) if self._added else {}
+        if "exposure_column" in added:
+            if not (added["exposure_column"] > 0).all():
                 return None
-            matrix[:, -1] = np.log(matrix[:, -1])
-        return Design(features, matrix[:, self._plan.width :].sum(axis=1), (), warnings, out_of_range)
+            added["exposure_column"] = np.log(added["exposure_column"])
+        return Design(features, added, (), warnings, out_of_range)
 
     def _keys(self, rows: list[Any], columns: Sequence[str] | None) -> Mapping[str, Any] | None:
         """Where each column is in a row; None unless the rows are all alike."""

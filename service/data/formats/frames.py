@@ -51,7 +51,18 @@ def read(frame: pl.DataFrame, hints: Hints, allowance: Allowance, index: Collect
             casts.append(column.cast(pl.String))
     table = replace(table_of(frame.with_columns(casts) if casts else frame, texts), typed=True, faults=faults)
     table = replace(table, dates=frozenset(dates), times=frozenset(times), categories=frozenset(categories))
+    table.originals.update(
+        (slot, _json_values(frame.to_series(slot))) for slot in hints.kept_slots(names) - faults.keys()
+    )
     return with_names(table, names, hints, index)
+
+
+def _json_values(column: pl.Series) -> list[Any]:
+    """What JSON has no type for is text."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso").to_list()
+    plain = column.dtype in (pl.Boolean, pl.Null) or column.dtype.is_float() or column.dtype.is_integer()
+    return (column if plain and column.dtype not in (pl.Int128, pl.UInt128) else column.cast(pl.String)).to_list()
 
 
 def _are_quantities(frame: pl.DataFrame, slot: int, dtype: pl.DataType) -> bool:

@@ -71,6 +71,10 @@ def read(rows: list[Any] | Matrix, columns: Sequence[str] | None, hints: Hints, 
     labels = hints.text_slots(names or default_names(numbers.shape[1])) if matrix.others else set()
     for slot, cells in matrix.others.items():
         _store(table, slot, cells, slot in labels)
+    for slot in hints.kept_slots(names or default_names(numbers.shape[1])) & matrix.others.keys() - table.faults.keys():
+        table.originals[slot] = [
+            str(cell) if type(cell) is int and not -(2**63) <= cell < 2**64 else cell for cell in matrix.others[slot]
+        ]
     return with_names(table, names, hints)
 
 

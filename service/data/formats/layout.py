@@ -96,10 +96,10 @@ def detect_layout(text: bytes, options: ReadOptions, hints: Hints, allowance: Al
     shown = [options.decimal] if options.decimal else marks_shown(cells)
     decimal = shown[0] if len(shown) == 1 else None
     text_slots = _text_slots(body, cells, width, decimal)
-    if hints.text:
-        text_slots |= hints.text_slots(names or default_names(width))
+    if hints.text or hints.kept:
+        text_slots |= hints.text_slots(known := names or default_names(width)) | hints.kept_slots(known)
     usual = hints.na_default if options.na_default is None else options.na_default
-    missing = MISSING if usual and not hints.levels_like_missing else ()
+    missing = MISSING if usual and not hints.levels_like_missing and not hints.kept else ()
     return Layout(
         delimiter=delimiter,
         names=names,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array, issparse
 
 from service.data.formats import delimited, frames, json_file, json_rows, libsvm, packing, sparse, workbook
 from service.data.formats.json_rows import Matrix
@@ -38,18 +39,21 @@ def as_data(given: Any) -> Data:
         return json_rows.from_python(given)
     if isinstance(given, np.ndarray) and given.ndim == 2:
         return json_rows.from_numpy(given)
+    if issparse(given):
+        matrix = csr_array(given, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        return CsrMatrix(shape=list(matrix.shape), indptr=matrix.indptr, indices=matrix.indices, data=matrix.data)
     if frames.is_pandas(given):
         return frames.from_pandas(given)
     raise TableError(
-        "the data must be a path, bytes, a DataFrame, a list of rows or a two-dimensional array, "
-        f"not {type(given).__name__}"
+        f"the data must be a path, bytes, a DataFrame, a list of rows or a matrix, not {type(given).__name__}"
     )
 
 
 def require_data(data: Data | None) -> Data:
     """Refuse work that came without a table."""
     if data is None:
-        raise TableError("there is no data; in a request, send X in JSON, or file in a multipart form")
+        raise TableError("there is no data; name a file, or in a request send X in JSON or file in a multipart form")
     return data
 
 

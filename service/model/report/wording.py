@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from service.errors import counted
 from service.model import Model
 from solver.options import FamilyName
 
@@ -105,6 +106,7 @@ def headline(model: Model) -> list[Fact]:
         ),
         Fact(f"Cross-validated {words.explained}", *held_out),
         *_ranking(model),
+        *_holdout(model),
         Fact(f"Training {words.explained}", *_r2(model.r2, "On the fitted rows")),
         _certificate(model),
     ]
@@ -119,6 +121,13 @@ def _ranking(model: Model) -> list[Fact]:
     }
     figures = ((getattr(model.cv, name, None), *words) for name, words in labels.items())
     return [Fact(label, f"{value:.3f}", note) for value, label, note in figures if value is not None]
+
+
+def _holdout(model: Model) -> list[Fact]:
+    if model.holdout is None:
+        return []
+    note = f"On {counted(model.holdout.n_samples, 'row')} kept from the whole fit"
+    return [Fact(f"Holdout {VOCABULARIES[model.family].explained}", *_r2(model.holdout.r2, note))]
 
 
 def _r2(value: float | None, note: str) -> tuple[str, str]:

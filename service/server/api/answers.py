@@ -1,13 +1,15 @@
 """The shapes of the answers, for the spec. Routes build them as plain data, which serialises faster."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from service.data.columns.response import Label
-from service.model.document import ModelSummary, Notice
+from service.model.document import Figures, ModelSummary, Notice
 from service.server.problems import Problem
 from service.server.store import Status
+
+_Used = Annotated[str | None, Field(description="The stored model that answered; absent for one that came inline.")]
 
 
 class Predictions(BaseModel):
@@ -19,6 +21,16 @@ class Predictions(BaseModel):
         examples=[[151.9, 72.4]],
     )
     lambda_: float = Field(alias="lambda", description="The λ of the model that made them.")
+    model_id: _Used = None
+    kept: dict[str, list[bool | int | float | str | None]] | None = Field(
+        None, description="With `keep`: each of those columns, as it came."
+    )
+    baseline: float | list[float] | None = Field(
+        None, description="With `explain`: the training rows' mean linear predictor; for `multinomial`, each class's."
+    )
+    contributions: list[dict[str, float | None]] | None = Field(
+        None, description="With `explain`: for each row, what each column or pair of columns adds to `baseline`."
+    )
     labels: list[Label] | None = Field(None, description="For classes: each row's label.")
     probabilities: list[list[float]] | None = Field(
         None, description="For classes: each row's, in the order of `classes`."
@@ -45,20 +57,13 @@ class PathScores(BaseModel):
     )
 
 
-class Scores(BaseModel):
+class Scores(Figures):
     """How well a model predicts the rows it was given."""
 
+    model_config = ConfigDict(extra="ignore")
+
+    model_id: _Used = None
     lambda_: float = Field(alias="lambda", description="The λ that the single figures are for.")
-    n_samples: int = Field(description="The number of rows scored.")
-    r2: float | None = Field(
-        description="The share of the deviance explained; null if the target is constant.", examples=[0.36]
-    )
-    deviance: float = Field(description="The mean deviance.")
-    mse: float | None = Field(None, description="For `gaussian`: the same, which is the mean squared error.")
-    mae: float | None = Field(None, description="For `gaussian`: the mean absolute error.")
-    auc: float | None = Field(None, description="For `binomial`: the area under the ROC curve; null with one class.")
-    accuracy: float | None = Field(None, description="For classes: the share of rows whose likeliest class is right.")
-    concordance: float | None = Field(None, description="For `cox`: Harrell's C; null if no two rows compare.")
     path: PathScores | None = Field(description="Null, with a warning, if the table lacks a column that it needs.")
     best_lambda: float | None = Field(description="The λ of the path with the least error on these rows.")
     warnings: list[Notice] = Field(description="Dropped rows, unseen levels and other choices made for the caller.")
@@ -68,6 +73,28 @@ class ModelPage(BaseModel):
     """Some of the caller's models, newest first."""
 
     models: list[ModelSummary] = Field(description="The models.")
+    next_cursor: str | None = Field(description="The `cursor` of the next page; null on the last.")
+
+
+class NameSummary(BaseModel):
+    """A name, and the model that it stands for."""
+
+    name: str = Field(description="The name.")
+    version: int | None = Field(description="Its current version; null if none has been promoted.")
+    model_id: str | None = Field(description="That version's id.")
+    n_versions: int = Field(description="How many versions it has.")
+
+
+class NameHistory(NameSummary):
+    """A name and its versions."""
+
+    versions: list[ModelSummary] = Field(description="Newest first.")
+
+
+class NamePage(BaseModel):
+    """Some of the caller's names, in order."""
+
+    names: list[NameSummary] = Field(description="The names.")
     next_cursor: str | None = Field(description="The `cursor` of the next page; null on the last.")
 
 

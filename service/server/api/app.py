@@ -11,10 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from service.server.api.access import PUBLIC_PREFIX
-from service.server.api.routes import fits, jobs, models, pages, predictions, probes
+from service.server.api.routes import fits, jobs, models, names, pages, predictions, probes
 from service.server.api.spec import DESCRIPTION, build_spec
 
-ROUTERS = (fits.router, predictions.router, models.router, jobs.router, pages.router, probes.router)
+ROUTERS = (fits.router, predictions.router, models.router, names.router, jobs.router, pages.router, probes.router)
 
 # Routing and resolving dependencies take longer than predicting a row, so the gateway calls these routes itself.
 SHORTCUTS = {"/predict": predictions.predict, "/fit": fits.fit}

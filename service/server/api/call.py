@@ -92,6 +92,10 @@ class Call:
             raise Invalid("Idempotency-Key must be 1 to 255 printable ASCII characters")
         return Retry(key.decode(), await asyncio.to_thread(body.fingerprint))
 
+    async def model_id(self, reference: str) -> str:
+        """The id of the caller's model that an id, `name` or `name@3` stands for."""
+        return await self.runtime.aliases.resolve(self.owner, reference)
+
     async def off_loop[Result](self, work: Callable[[], Result]) -> Result:
         """Do heavy work that is no fit in a thread, when a core is free."""
         async with self.runtime.scoring.take(self.owner):

@@ -24,6 +24,7 @@ class Body:
         self.content_type = content_type
         self.content = content
         self.boundary = _boundary(content_type)  # None for JSON
+        self.file_name: str | None = None  # once a form has been parsed
 
     def fingerprint(self) -> str:
         """A digest that a retry shares, though its form has another boundary."""
@@ -41,7 +42,7 @@ def parse[Request: ReadOptions](
         rows = fields.pop("X", None)
         request, data = validate(schema, fields, strict=True), _table(rows)
     else:
-        fields, data = read_form(body.content, body.boundary, schema, settings.max_nesting)
+        fields, data, body.file_name = read_form(body.content, body.boundary, schema, settings.max_nesting)
         request = validate(schema, fields, strict=False)
         if request.columns is not None:
             raise Invalid("columns names the columns of X; a file is named by its header")

@@ -3,16 +3,15 @@
 import io
 from collections import defaultdict
 from contextlib import suppress
-from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Any
 
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from service.errors import Invalid, Malformed, quoted
 from service.server.parsing.json_body import loads
+from service.validation import shapes_of, switches_of
 
 _SLICE_BYTES = 1 << 20  # other threads get their turn between slices
 _ABSENT = (b"", b"None", b"null")  # as browsers, generated Python clients and JavaScript send no value
@@ -20,14 +19,14 @@ _ABSENT = (b"", b"None", b"null")  # as browsers, generated Python clients and J
 
 def read_form(
     content: bytes, boundary: bytes, schema: type[BaseModel], nesting: int
-) -> tuple[dict[str, Any], bytes | None]:
-    """The form's fields, with lists and maps decoded where `schema` has them, and its file."""
-    parts = _Parts(content, boundary).by_name
+) -> tuple[dict[str, Any], bytes | None, str | None]:
+    """The form's fields, with lists and maps decoded where `schema` has them, and its file and that file's name."""
+    parts = (form := _Parts(content, boundary)).by_name
     if "X" in parts:
         raise Invalid("X is for JSON requests; a form carries its data as file")
     file = _single("file", parts.pop("file")) if "file" in parts else None
     fields: dict[str, Any] = {}
-    shapes, switches = _shapes(schema), _switches(schema)
+    shapes, switches = shapes_of(schema), switches_of(schema)
     for name, values in parts.items():
         # "None" is a spelling that a caller may well want to count as missing.
         if len(values) == 1 and values[0] in (_ABSENT[:1] if name == "na_values" else _ABSENT):
@@ -38,7 +37,7 @@ def read_form(
             fields[name] = loads(_single(name, values), nesting, name)
         else:
             fields[name] = _text(name, _single(name, values))
-    return fields, file
+    return fields, file, form.file_name
 
 
 def _single(name: str, values: list[bytes]) -> bytes:
@@ -62,32 +61,12 @@ def _list(name: str, values: list[bytes], nesting: int) -> Any:
     return [_text(name, value) for value in values]
 
 
-@cache
-def _shapes(schema: type[BaseModel]) -> dict[str, type | None]:
-    return {field.alias or name: _shape(field.annotation) for name, field in schema.model_fields.items()}
-
-
-@cache
-def _switches(schema: type[BaseModel]) -> set[str]:
-    """The fields that take true or false, perhaps in place of a list."""
-    return {name for name, field in schema.model_fields.items() if bool in get_args(field.annotation)}
-
-
-def _shape(annotation: Any) -> type | None:
-    """`list` or `dict` for a field that holds a JSON array or object; None for a single value."""
-    origin: object = get_origin(annotation)
-    if origin in (list, NDArray, dict):
-        return dict if origin is dict else list
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return dict
-    return next(filter(None, map(_shape, get_args(annotation))), None)
-
-
 class _Parts:
     """Collects each part's content under its name."""
 
     def __init__(self, content: bytes, boundary: bytes) -> None:
         self.by_name: dict[str, list[bytes]] = defaultdict(list)
+        self.file_name: str | None = None
         self._headers = bytearray()
         self._content = io.BytesIO()
         self._complete = False
@@ -113,9 +92,10 @@ class _Parts:
 
     def _end_part(self) -> None:
         for header in bytes(self._headers).split(b"\n"):
-            if header.lower().startswith(b"content-disposition") and (
-                name := parse_options_header(header)[1].get(b"name")
-            ):
+            parameters = parse_options_header(header)[1] if header.lower().startswith(b"content-disposition") else {}
+            if name := parameters.get(b"name"):
+                if name == b"file":
+                    self.file_name = parameters.get(b"filename", b"").decode(errors="replace") or None
                 self.by_name[name.decode(errors="replace")].append(self._content.getvalue())
                 self._headers, self._content = bytearray(), io.BytesIO()
                 return

@@ -1,11 +1,13 @@
 """What each request takes: the options of the library, and those that only a store gives a meaning to."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from service.model.document import ModelDocument
+from service.model.document import ModelDocument, Name
 from service.options import FitOptions, PointOptions, PredictOptions, ReadOptions, ScoreOptions
+
+_Promote = Annotated[bool | None, Field(description="False leaves the name's current version as it is. Default true.")]
 
 
 class ColumnsRequest(ReadOptions):
@@ -16,12 +18,36 @@ class FitRequest(FitOptions):
     """Asks for a fit."""
 
     store: bool | None = Field(None, description="False keeps nothing and returns no `model_id`. Default true.")
+    name: Name | None = Field(None, description="Stores the model as this name's next version.")
+    promote: _Promote = None
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if self.name is not None and self.store is False:
+            raise ValueError("name cannot be combined with store=false")
+        if self.promote is not None and self.name is None:
+            raise ValueError("promote needs a name")
+        return self
+
+
+class ImportedModel(ModelDocument):
+    """A model to store. If it has a `name`, it becomes that name's next version."""
+
+    promote: _Promote = None
+
+
+class Switch(BaseModel):
+    """Asks for another version of a name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    version: int = Field(ge=1, lt=2**31, description="The version to make current.")
 
 
 class ModelRequest(PointOptions):
     """Names a model, or brings one."""
 
-    model_id: str | None = Field(None, description="A stored model.")
+    model_id: str | None = Field(None, description="A stored model: its id, its name, or `name@3` for one version.")
     model: ModelDocument | None = Field(None, description="A whole answer of `/fit`, in place of `model_id`.")
 
     @model_validator(mode="after")

@@ -22,7 +22,7 @@ class Database:
     """A store's connections. A fault of the database or its disk is raised as `Unavailable`."""
 
     def __init__(self, location: Path | str) -> None:
-        """Open an SQLite file or a PostgreSQL URL, creating the tables if they are missing."""
+        """Open an SQLite file or a PostgreSQL URL, and bring its tables up to date."""
         self.shared = isinstance(location, str)
         self._engine = postgres.engine(location) if isinstance(location, str) else sqlite.engine(location)
         self._disk = None if isinstance(location, str) else sqlite.Disk(location, self._engine)
@@ -30,10 +30,7 @@ class Database:
         self._writer: AbstractContextManager[object] = nullcontext() if self.shared else threading.RLock()
         clock = "date_part('epoch', clock_timestamp())" if self.shared else "(julianday('now') - 2440587.5) * 86400"
         self.now: sa.ColumnElement[float] = sa.literal_column(f"({clock})", sa.Double())
-        self.free(self._create_tables)
-        version = int(self.remember("version", str(schema.VERSION)))
-        if version > schema.VERSION:
-            raise Unavailable(f"The store has version {version}, and this release reads up to {schema.VERSION}.")
+        self.free(self._migrate)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -97,9 +94,17 @@ class Database:
         """Close every idle connection."""
         self._engine.dispose()
 
-    def _create_tables(self, connection: Connection) -> None:
+    def _migrate(self, connection: Connection) -> None:
+        """Each step can be repeated, and the version is written last, so a start that is killed loses nothing."""
         self._exclude_replicas(connection)
+        (table := schema.properties).create(connection, checkfirst=True)
+        version = int(connection.scalar(sa.select(table.c.value).filter_by(name="version")) or 0)
+        if version > schema.VERSION:
+            raise Unavailable(f"The store has version {version}, and this release reads up to {schema.VERSION}.")
         schema.metadata.create_all(connection)
+        if version < schema.VERSION:
+            connection.execute(table.delete().filter_by(name="version"))
+            connection.execute(table.insert().values(name="version", value=str(schema.VERSION)))
 
     def _exclude_replicas(self, connection: Connection) -> None:
         if self.shared:

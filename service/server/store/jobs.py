@@ -9,9 +9,10 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import Busy, NotFound, quoted
+from service.model.document import ID_PATTERN
 from service.server.store.database import Database, Retry
 from service.server.store.models import ModelStore, NewModel
-from service.server.store.schema import ID_PATTERN, job_inputs, jobs, new_id
+from service.server.store.schema import job_inputs, jobs, new_id
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -85,6 +86,13 @@ class JobStore:
                 if row := connection.execute(select(jobs).filter_by(owner=owner, id=job_id)).first():
                     return _job(row)
         raise NotFound(f"There is no job {quoted(job_id)}.")
+
+    def seconds_unchanged(self, job_id: str) -> float:
+        """For a job that has ended, how long ago that was."""
+        with self._database.read() as connection:
+            return float(
+                connection.scalar(select(self._database.now - jobs.c.updated_at).where(jobs.c.id == job_id)) or 0
+            )
 
     def cancel(self, owner: str, job_id: str) -> Job:
         """Cancel a job unless it has ended, and return it as it then is."""

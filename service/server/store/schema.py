@@ -1,4 +1,4 @@
-"""The tables of a version 1 store. Times are seconds since 1970, by the database's clock."""
+"""The tables of a version 2 store. Times are seconds since 1970, by the database's clock."""
 
 import secrets
 import time
@@ -6,7 +6,7 @@ import time
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, UniqueConstraint
 from sqlalchemy.schema import SchemaItem
 
-VERSION = 1
+VERSION = 2  # version 1 lacks only the tables of names
 
 metadata = MetaData()
 
@@ -63,7 +63,24 @@ job_inputs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
-ID_PATTERN = r"^[0-9a-f]{32}$"
+names = Table(
+    "lasso_names",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("current", Integer),
+    Column("latest", Integer, nullable=False),  # it outlives the versions, so that no number is given twice
+)
+
+versions = Table(
+    "lasso_versions",
+    metadata,
+    Column("model_id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    UniqueConstraint("owner", "name", "version"),
+)
 
 
 def new_id() -> str:

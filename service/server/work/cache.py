@@ -16,7 +16,7 @@ from service.server.store import ModelStore
 from service.server.work.memory import Reservation
 from service.server.work.turns import Turns
 
-_TRUST_SECONDS = 0.1
+TRUST_SECONDS = 0.1
 _MOST_BYTES = 256 << 20
 _TO_FETCH = 3  # bytes of memory for each byte of a document that is only sent: the driver's copies
 
@@ -79,7 +79,7 @@ class ModelCache:
             await asyncio.wait([check])
         self._drop(key)
         if self._replicated:
-            await asyncio.sleep(_TRUST_SECONDS)
+            await asyncio.sleep(TRUST_SECONDS)
 
     async def _check(self, key: Key, memory: Reservation) -> Model:
         asked_at = monotonic()
@@ -90,7 +90,7 @@ class ModelCache:
             raise
         finally:
             del self._checks[key]
-        entry.trusted_until = asked_at + _TRUST_SECONDS
+        entry.trusted_until = asked_at + TRUST_SECONDS
         self._drop(key)
         self._entries[key] = entry
         self._size += entry.size

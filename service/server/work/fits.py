@@ -13,7 +13,8 @@ from service.server.store import NewModel
 from service.server.store.schema import new_id
 from service.server.telemetry import Timings
 from service.server.work.memory import Reservation
-from service.training import check_fit, fit_model
+from service.training import Origin, check_fit, fit_model
+from service.training.provenance import sha256_of
 
 
 class FitWork:
@@ -35,7 +36,7 @@ class FitWork:
         """Parse the request, fit its data, and write the document."""
         size = len(body.content)
         request, data = parse(body, FitRequest, self._settings, self.memory)
-        model = fit_model(data, request, self._run, size)
+        model = fit_model(data, request, self._run, Origin(size, body.file_name, sha256_of(data, request)))
         telemetry.fits_unconverged.inc(not model.converged)
         if (size := model.json_size()) > self._settings.max_body_bytes:
             raise TooLarge(
@@ -44,12 +45,12 @@ class FitWork:
             )
         # Writing it takes no more than loading it will, so no model is stored that is too large to use.
         self.memory.grow_to(bytes_to_load(size, len(model.feature_names)))
-        sealed = seal(model, store=request.store is not False)
+        sealed = seal(model, request.name, request.promote, store=request.store is not False)
         self.timings.lap("write")
         return sealed
 
 
-def seal(model: Model, *, store: bool) -> NewModel:
+def seal(model: Model, name: str | None, promote: bool | None, *, store: bool) -> NewModel:
     """Serialise a model, under a new id if it is to be stored."""
-    model = model.model_copy(update={"model_id": new_id() if store else None})
-    return NewModel(model.model_id, model.summary_json(), model.to_json())
+    model = model.model_copy(update={"model_id": new_id() if store else None, "name": name, "version": None})
+    return NewModel(model.model_id, model.summary_json(), model.to_json(), name, promote is not False)

@@ -58,6 +58,16 @@ assert(typeof labelled !== "string");
 assert.deepEqual([classes.family, labelled.labels], ["binomial", ["a", "b"]]);
 assertNear(labelled.probabilities?.[1][1], labelled.predictions[1]);
 
+const named = answer(await client.POST("/fit", { body: { X, y, columns: ["dose", "age"], lambda: 0, name: "dosing" } }));
+answer(await client.POST("/fit", upload(file, { target: "y", name: "dosing" })));
+const history = answer(await client.PUT("/names/{name}", { params: { path: { name: "dosing" } }, body: { version: 1 } }));
+assert.deepEqual(history.versions.map(({ current }) => current), [false, true]);
+const row = { id: "007", dose: 4.5, age: 5.5 };
+const explained = answer(await client.POST("/predict", { body: { model_id: "dosing", X: [row], keep: ["id"], explain: true } }));
+assert(typeof explained !== "string");
+assert.deepEqual([explained.model_id, explained.kept], [named.model_id, { id: ["007"] }]);
+assertNear(explained.contributions?.[0].dose ?? undefined, 3);
+
 const { error } = await client.POST("/fit", upload(file, { target: "price" }));
 assert.equal(error?.status, 422);
 assert.match(error.detail, /price/);

@@ -77,6 +77,8 @@ def _close(ours: Any, theirs: Any) -> bool:
 
 
 def _leaves(value: Any, path: str = "") -> Json:
+    if path == "/provenance":
+        return {}
     if not isinstance(value, dict | list):
         return {} if path in ("/model_id", "/kkt_violation") else {path: value}
     items = value.items() if isinstance(value, dict) else enumerate(value)

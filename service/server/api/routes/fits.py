@@ -8,7 +8,7 @@ from service.data.columns.preview import Preview, preview
 from service.errors import Invalid
 from service.model.document import ModelDocument
 from service.server.api.call import Call, json_response
-from service.server.api.routes.models import stored_document
+from service.server.api.routes.models import store, stored_document
 from service.server.api.spec import operation, table_body
 from service.server.parsing.body import Body, parse
 from service.server.parsing.requests import ColumnsRequest, FitRequest
@@ -40,9 +40,9 @@ async def fit(request: Request) -> Response:
     model = await call.while_connected(runtime.fits.run(lambda: work.fit(body), work, may_refuse=True))
     if model.id is None:
         return json_response(model.document)
-    stored = await asyncio.to_thread(runtime.models.add, call.owner, model, retry)
+    stored = await store(call, model, retry)
     call.timings.lap("store")
-    return json_response(model.document) if stored == model.id else await stored_document(call, stored)
+    return await stored_document(call, stored) if isinstance(stored, str) else json_response(stored.document)
 
 
 @router.post(

@@ -11,6 +11,7 @@ from service.server.api.call import Call, json_response
 from service.server.api.routes.fits import FIT_BODY
 from service.server.api.routes.models import LOCATION
 from service.server.api.spec import operation
+from service.server.work.cache import TRUST_SECONDS
 from service.server.work.fits import FitWork
 
 router = APIRouter(tags=["jobs"])
@@ -44,7 +45,12 @@ async def create_job(request: Request) -> Response:
 async def get_job(request: Request, job_id: JobId) -> Response:
     """Returns a job's status and progress, and in the end its `model_id` or its `error`."""
     call = Call.of(request)
-    return json_response(await asyncio.to_thread(call.runtime.jobs.get, call.owner, job_id))
+    job = await asyncio.to_thread(call.runtime.jobs.get, call.owner, job_id)
+    if job.status == "succeeded":  # it may have switched a name, which every replica must know before the caller does
+        await asyncio.sleep(
+            TRUST_SECONDS - max(0, await asyncio.to_thread(call.runtime.jobs.seconds_unchanged, job_id))
+        )
+    return json_response(job)
 
 
 @router.delete("/jobs/{job_id}", summary="Cancel a job", **operation(Job, "The job as it now is.", errors=(404, 422)))

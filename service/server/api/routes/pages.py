@@ -32,6 +32,7 @@ _ASK_AGAIN = {"Cache-Control": "no-cache"}  # so that an upgrade never mixes old
 async def get_report(request: Request, model_id: ModelId) -> Response:
     """Returns one self-contained HTML file: the headline figures, the path, cross-validation and the coefficients."""
     call = Call.of(request)
+    model_id = await call.model_id(model_id)
     async with call.runtime.reports.take(call.owner):
         page = await call.in_thread(lambda: _render(call, model_id))
     call.timings.lap("report")

@@ -1,19 +1,17 @@
 """Predicting and scoring."""
 
 import asyncio
-import io
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-import polars as pl
 from fastapi import APIRouter, Request, Response
 
-from service.data.columns.response import class_name
 from service.data.formats.reading import Data, require_data
 from service.limits import BYTES_PER_COLUMN
 from service.model import Model
+from service.model.tabular import as_csv, as_json
 from service.server.api.answers import Predictions, Scores
 from service.server.api.call import Call, json_response
 from service.server.api.spec import operation, table_body
@@ -24,11 +22,13 @@ router = APIRouter(tags=["predicting"])
 
 _SMALL_BYTES = 16_384  # JSON up to this size is handled on the event loop: a thread would cost more than the work
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d+\.?\d*|\.\d+)")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _EXAMPLE = {"model_id": "0662fa1c3b7e9d5f0c4a8be21d7390aa", "X": [{"dose": 2.5, "age": 6}, {"dose": 7, "age": 3}]}
 _CSV = {
     "content": {"text/csv": {"schema": {"type": "string"}, "example": "prediction\n5.02\n13.9\n"}},
-    "headers": {"X-Warnings": {"description": "With CSV, the warnings' codes.", "schema": {"type": "string"}}},
+    "headers": {
+        "X-Warnings": {"description": "With CSV, the warnings' codes.", "schema": {"type": "string"}},
+        "X-Model-Id": {"description": "With CSV, the stored model that answered.", "schema": {"type": "string"}},
+    },
 }
 
 
@@ -42,7 +42,7 @@ async def predict(request: Request) -> Response:
     call = Call.of(request)
     options, data, model, small = await _prepare(call, PredictRequest)
     accepted = _preferred(call.headers.get(b"accept", b""), ("application/json", "text/csv"))
-    render = partial(_csv_response, model, options) if accepted == "text/csv" else json_response
+    render = partial(_csv_response if accepted == "text/csv" else _json_response, model, options)
     quick = small and options.model is None and options.lambda_ is None and options.select is None
     run = _in_step if quick else call.off_loop
     response = await run(lambda: render(model.predictions(data, options, call.allowance)))
@@ -62,7 +62,7 @@ async def score(request: Request) -> Response:
     options, data, model, _ = await _prepare(call, ScoreRequest)
     scores = await call.off_loop(lambda: model.scores(data, options, call.allowance))
     call.timings.lap("score")
-    return json_response(scores)
+    return _json_response(model, options, scores)
 
 
 async def _prepare[Asked: ModelRequest](call: Call, schema: type[Asked]) -> tuple[Asked, Data, Model, bool]:
@@ -73,7 +73,7 @@ async def _prepare[Asked: ModelRequest](call: Call, schema: type[Asked]) -> tupl
     options, data = await run(lambda: parse(body, schema, call.runtime.settings, call.memory))
     call.timings.lap("parse")
     if options.model is None:
-        model = await call.runtime.cache.get(options.model_id or "", call.memory)
+        model = await call.runtime.cache.get(await call.model_id(options.model_id or ""), call.memory)
     else:
         call.memory.grow_by(BYTES_PER_COLUMN * len(options.model.feature_names))
         model = Model.of_document(options.model)
@@ -89,23 +89,17 @@ async def _in_step[Result](work: Callable[[], Result]) -> Result:
     return work()
 
 
+def _json_response(model: Model, options: ModelRequest, answer: dict[str, Any]) -> Response:
+    if options.model is None:
+        answer["model_id"] = model.model_id
+    return json_response(as_json(answer))
+
+
 def _csv_response(model: Model, options: PredictRequest, answer: dict[str, Any]) -> Response:
-    columns = {"prediction": answer["predictions"]} | {end: answer[end] for end in ("lower", "upper") if end in answer}
-    if model.classes:
-        cells = {label: _as_text(label) if isinstance(label, str) else class_name(label) for label in model.classes}
-        columns["label"] = pl.Series(map(cells.__getitem__, answer["labels"]), dtype=pl.String)
-        columns |= zip((f"probability_{class_name(label)}" for label in cells), answer["probabilities"].T, strict=True)
-    if options.times:
-        columns |= zip((f"survival_{class_name(time)}" for time in options.times), answer["survival"].T, strict=True)
-    text = io.BytesIO()
-    pl.DataFrame(columns).write_csv(text)
     codes = ", ".join(dict.fromkeys(warning.code for warning in answer["warnings"]))
-    return Response(text.getvalue(), media_type="text/csv", headers={"X-Warnings": codes} if codes else None)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run text that begins like a formula; after an apostrophe it stays text."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    headers = {"X-Warnings": codes, "X-Model-Id": model.model_id if options.model is None else None}
+    given = {name: value for name, value in headers.items() if value}
+    return Response(as_csv(model, options, answer), media_type="text/csv", headers=given)
 
 
 @lru_cache(maxsize=16)

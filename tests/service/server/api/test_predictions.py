@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tests.service.samples import answer, as_csv, fit, refusal, regression
+from tests.service.samples import answer, as_csv, fit, refusal, regression, without_id
 
 NEW = regression(30, seed=1)
 X, Y = np.array(NEW["X"]), np.array(NEW["y"])
@@ -42,7 +42,11 @@ def test_every_way_of_asking_gives_the_documents_prediction(client, model):
         client.post("/predict", data={"model": json.dumps(model)}, files={"file": as_csv(NEW)}),
     ):
         quiet = {"out_of_range": [False] * len(X), "warnings": []}
-        assert answer(reply) == {"predictions": pytest.approx(own(model)), "lambda": model["lambda"], **quiet}
+        assert without_id(answer(reply)) == {
+            "predictions": pytest.approx(own(model)),
+            "lambda": model["lambda"],
+            **quiet,
+        }
 
 
 def test_a_large_body_is_predicted_row_for_row(client, model):

@@ -36,6 +36,16 @@ def test_a_model_and_its_deletion_reach_every_replica(replicas):
         refusal(predict(other, model), 404)
 
 
+def test_a_switch_reaches_every_replica_before_it_is_acknowledged(replicas):
+    one, other = replicas
+    first = fit(one.client, name="price")
+    for _ in range(5):
+        assert answer(predict(other, {"model_id": "price"}))["model_id"] == first["model_id"]
+        latest = fit(one.client, name="price")
+        assert answer(predict(other, {"model_id": "price"}))["model_id"] == latest["model_id"]
+        answer(one.client.put("/names/price", json={"version": 1}))
+
+
 def test_a_job_is_cancelled_from_another_replica_and_outlives_its_own(replicas):
     job_id = answer(replicas[0].client.post("/jobs", json=slow_fit()), 202)["job_id"]
     runner, other = running(replicas, job_id)
