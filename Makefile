@@ -1,7 +1,9 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: serve test test-external openapi
+.PHONY: install serve test test-external openapi
+
+install: .venv/.service
 
 serve: .venv/.service
 	$(BIN)/lasso-service serve

@@ -240,7 +240,9 @@ class FitOptions(_WithParameters):
     def recorded(self) -> dict[str, Any]:
         """The options that were given, as JSON would give them again; but for those with a value for each row."""
         unrecorded = {"metadata", *(role.values for role in ROLES.values() if role.listed)}
-        return self.model_dump(include=FitOptions.model_fields.keys() - unrecorded, by_alias=True, exclude_none=True)
+        given = self.model_dump(include=FitOptions.model_fields.keys() - unrecorded, by_alias=True, exclude_none=True)
+        # No JSON library keeps an integer past 64 bits.
+        return {name: str(value) if type(value) is int and value >= 2**64 else value for name, value in given.items()}
 
     def checked(self) -> solver.Options:
         """Refuse what is out of range or contradictory, whatever the data holds. The result's arrays are empty."""

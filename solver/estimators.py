@@ -111,8 +111,12 @@ class LassoRegressor(RegressorMixin, _Lasso):  # type: ignore[misc]
         return self._eta(X) if self.family == "gaussian" else np.exp(self._eta(X))
 
 
+@dataclass(eq=False, repr=False)
 class LassoClassifier(ClassifierMixin, _Lasso):  # type: ignore[misc]
     """A cross-validated logistic or multinomial lasso. After `fit` it has `classes_` too."""
+
+    _: KW_ONLY
+    tol: float = 1e-8  # scikit-learn expects weights and repeated rows to agree to seven digits
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X may be dense, sparse or a DataFrame. A class whose rows all have weight 0 is left out."""

@@ -24,6 +24,7 @@ type Node = exp.Expr
 _ROWS = "t"  # every column is qualified with it, since SQLite would take an unknown bare name for a string
 _DAY = 86_400_000  # milliseconds
 _LARGEST_ETA = 700.0  # past it, some databases refuse to exponentiate
+_NUMBER_GLOBS = ("[-+.0-9]*", "*[0-9]*")
 _ZONED = r"':[0-9.]+ ?(Z|[-+][0-9:]+)$'"
 # The milliseconds since 1970 of a date, a timestamp or ISO text, which is in UTC unless it has a zone.
 _MILLISECONDS = {
@@ -113,9 +114,8 @@ class _Writer:
         """A raw column of numbers; NULL where it is missing."""
         value: Node = _double(_column(name))
         if self._dialect == "sqlite":  # any column may hold text there, and NA would be cast to 0
-            words = sorted({*self._missing.among_quantities, *map(str.lower, self._missing.text)})
-            is_missing = exp.In(this=exp.Lower(this=exp.Trim(this=_column(name))), expressions=list(map(_text, words)))
-            value = _case(None, [(is_missing, exp.Null())], value)
+            tests = (exp.Glob(this=exp.Trim(this=_column(name)), expression=_text(glob)) for glob in _NUMBER_GLOBS)
+            value = _case(None, [(exp.and_(*tests, copy=False), value)], exp.Null())
         return self._unless_missing(value)
 
     def _unless_missing(self, value: Node) -> Node:

@@ -58,8 +58,10 @@ def as_json(answer: dict[str, Any]) -> bytes:
         if amounts.size <= _FEW_AMOUNTS or len(set(names)) < len(names):
             answer = answer | {"contributions": contributions.rows()}
         else:
-            pl.DataFrame(amounts, names, orient="row").write_json(text := io.BytesIO())
-            answer = answer | {"contributions": orjson.Fragment(text.getvalue())}
+            # Polars writes JSON Lines on every core, but an array on one. A line feed within a name is escaped.
+            pl.LazyFrame(amounts, names, orient="row").sink_ndjson(text := io.BytesIO())
+            rows = text.getvalue().replace(b"\n", b",")
+            answer = answer | {"contributions": orjson.Fragment(b"".join((b"[", memoryview(rows)[:-1], b"]")))}
     return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

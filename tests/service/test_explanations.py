@@ -73,7 +73,7 @@ def test_kept_cells_come_back_as_they_came():
         "id": ["007", "NA", None, "1e3"],
         "a": ["1.50", "-1", None, "2"],
     }
-    assert kept(b",a\n5,1\n9,2\n", "x0") == {"x0": ["5", "9"]}
+    assert kept(b",a\n5,1\n9,2\n", "x0") == {"x0": [5, 9]}
     assert kept(workbook(Data=[["id", "a"], [7, 1], ["007", 2], [1.5, 3]]), "id") == {"id": [7, "007", 1.5]}
     frame = pl.DataFrame(
         {"id": [2**62 + 1, None], "flag": [True, False], "day": [date(2020, 1, 2)] * 2, "a": [1.0, -1.0]}

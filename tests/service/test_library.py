@@ -12,7 +12,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from service import Model, train
-from tests.service.samples import answer
+from tests.service.samples import answer, without_id
 from tests.service.streaming.data import messy, plain, upload, write
 
 OPTIONS = {"weight_column": "weight", "offset_column": "base", "group_column": "family", "lambda_min_ratio": 0.02}
@@ -82,7 +82,7 @@ def test_rows_of_pythons_own_types_are_read_like_the_frame_that_they_came_from(n
 def test_a_masked_value_is_missing():
     values = np.ma.masked_greater(plain(80).to_numpy(), 1.5)
     masked, gaps = (train(table[:, :4], y=table[:, 4]) for table in (values, values.filled(np.nan)))
-    assert masked.to_json() == gaps.to_json()
+    assert without_id(json.loads(masked.to_json())) == without_id(json.loads(gaps.to_json()))
     assert {"imputed", "missing_target"} <= {notice.code for notice in masked.warnings}
 
 

@@ -7,7 +7,6 @@ from service.data.columns.response import few_values
 from service.data.columns.rows import Rows
 from service.errors import TableError, counted
 from solver.arrays import Indices, Mask
-from solver.folds import scramble
 
 
 def held_out(rows: Rows, share: float, seed: int) -> Mask:
@@ -30,8 +29,8 @@ def held_out(rows: Rows, share: float, seed: int) -> Mask:
 
 
 def _shuffled(count: int, seed: int) -> Indices:
-    """The numbers are inverted, so that these are not the random ones that make the folds."""
-    return scramble(~np.arange(count), seed).argsort()
+    """From a stream of its own, so that it has nothing in common with the folds."""
+    return np.random.default_rng([seed, 1]).permutation(count)
 
 
 def _first(ranks: Indices, share: float) -> Mask:

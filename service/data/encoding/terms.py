@@ -21,6 +21,7 @@ _QUANTILES = np.array([50, 20, 80, 10, 90, 30, 70, 40, 60, 95, 5, 25, 75, 45, 55
 _MANY_ROWS = 500
 _MOST_SHARE = 0.05  # of the rows, that one value counts for in those quantiles
 _TAIL = 0.02  # the share of the rows at each end that are its outliers
+_LEAST_GAP = 0.01  # between bends, as a share of the distance between the first decile and the last
 _LEAST_ROWS = 5  # beyond a bend
 _BLOCK_CELLS = 1 << 20
 _LONG = 500  # rows, from which a call for each term costs less than copying its factors
@@ -46,7 +47,10 @@ class Curve:
         self.has_outliers, self._far = bool(tails.max() > 0.1), tails > 0.75
         shares = _QUANTILES if fine and before[-1] >= _MANY_ROWS else _QUANTILES[:9]
         places = map(self._rounded, quantiles(shares, counts.clip(max=max(1, _MOST_SHARE * before[-1]))))
-        knots = np.array(list(dict.fromkeys([*places, self._low, self._high])))
+        apart: list[float] = []
+        for place in (*places, self._low, self._high):  # two bends side by side would make a step of huge slopes
+            apart += [place] * all(abs(place - other) > _LEAST_GAP * spread for other in apart)
+        knots = np.array(apart)
         beyond = np.minimum(
             before[values.searchsorted(knots)], before[-1] - before[values.searchsorted(knots, "right")]
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, exc
@@ -109,6 +110,11 @@ class Database:
     def _exclude_replicas(self, connection: Connection) -> None:
         if self.shared:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+
+def as_dict(row: sa.Row[*tuple[Any, ...]]) -> dict[str, Any]:
+    """A row by column. SQLAlchemy's own names are a subclass of `str`, which orjson refuses as keys."""
+    return {str(name): value for name, value in row._mapping.items()}
 
 
 @dataclass(frozen=True)

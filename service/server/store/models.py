@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import NotFound, TooLarge, quoted
 from service.model.document import read_summary
-from service.server.store.database import Database, Retry
+from service.server.store.database import Database, Retry, as_dict
 from service.server.store.names import OF_ITS_NAME, add_version, is_id, remove_version
 from service.server.store.schema import models, names, versions
 
@@ -90,7 +90,7 @@ class ModelStore:
         # The target is inside the summary, so that filter reads on until the page is full.
         query = query.limit(limit) if target is None else query.execution_options(yield_per=1000)
         with self._database.read() as connection, connection.execute(query) as result:
-            entries = (entry | read_summary(entry.pop("summary")) for entry in map(dict, result.mappings()))
+            entries = (entry | read_summary(entry.pop("summary")) for entry in map(as_dict, result))
             return list(islice((entry for entry in entries if target is None or target == entry["target"]), limit))
 
     def delete(self, owner: str, model_id: str) -> None:

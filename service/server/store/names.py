@@ -11,7 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from service.errors import Conflict, NotFound, quoted
 from service.model.document import ID_PATTERN, NAME_PATTERN
-from service.server.store.database import Database
+from service.server.store.database import Database, as_dict
 from service.server.store.schema import names, versions
 
 OF_ITS_NAME = (names.c.owner == versions.c.owner) & (names.c.name == versions.c.name)
@@ -58,7 +58,7 @@ class NameStore:
         query = query.where(names.c.name == only) if only else query
         with self._database.read() as connection:
             rows = connection.execute(query.group_by(names.c.name, names.c.current).order_by(names.c.name).limit(limit))
-            return list(map(dict, rows.mappings()))
+            return list(map(as_dict, rows))
 
     def describe(self, owner: str, name: str) -> dict[str, Any]:
         """One entry of `page`."""

@@ -29,7 +29,7 @@ class Aliases:
         trusted_until, answer = self._answers.get(key, (0.0, None))
         if answer is None or trusted_until < now:
             if len(self._answers) >= _MOST_ENTRIES:
-                self._answers.clear()
+                self.forget()
             answer = asyncio.ensure_future(asyncio.to_thread(self._store.resolve, *key))
             answer.add_done_callback(
                 lambda done: done.cancelled() or not done.exception() or self._answers.pop(key, None)
@@ -37,8 +37,12 @@ class Aliases:
             self._answers[key] = now + TRUST_SECONDS, answer
         return answer.result() if answer.done() else await asyncio.shield(answer)
 
+    def forget(self) -> None:
+        """Ask the store again, on this replica."""
+        self._answers.clear()
+
     async def changed(self) -> None:
         """After a name has changed in the store: return once no replica goes by what it stood for before."""
-        self._answers.clear()
+        self.forget()
         if self._replicated:
             await asyncio.sleep(TRUST_SECONDS)

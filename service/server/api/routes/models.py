@@ -96,6 +96,7 @@ async def delete_model(request: Request, model_id: ModelId) -> Response:
     """Deletes a model for good. Once this answers, no replica predicts from it."""
     call = Call.of(request)
     await call.runtime.cache.delete(call.owner, await call.model_id(model_id))
+    call.runtime.aliases.forget()
     return Response(status_code=204)
 
 

@@ -60,7 +60,7 @@ def test_a_model_is_the_solvers_and_survives_every_way_of_keeping_it(client, fam
 
     imported = answer(client.post("/models", json=model), 201)
     assert without_id(answer(client.get(f"/models/{imported['model_id']}"))) == without_id(model)
-    assert answer(client.post("/predict", json={"model": model, "X": sent["X"]})) == predicted
+    assert answer(client.post("/predict", json={"model": model, "X": sent["X"]})) == without_id(predicted)
     job = answer(client.post("/jobs", json=sent), 202)["job_id"]
     made = wait_for(lambda: answer(client.get(f"/jobs/{job}"))["model_id"])
     assert without_id(answer(client.get(f"/models/{made}"))) == without_id(model)

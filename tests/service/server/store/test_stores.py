@@ -71,7 +71,8 @@ def test_a_model_is_its_owners_until_deleted(models):
 def test_simultaneous_retries_make_one_model_and_one_job(database, models, jobs):
     retry = Retry("key", "digest")
     with ThreadPoolExecutor(6) as pool:
-        assert len(set(pool.map(lambda _: models.add("ann", new_model(), retry), range(6)))) == 1
+        added = pool.map(lambda _: models.add("ann", new_model(), retry), range(6))
+        assert len({model if isinstance(model, str) else model.id for model in added}) == 1
         assert len(set(pool.map(lambda _: queue(jobs, retry=retry), range(6)))) == 1
     assert [count(database, table) for table in (schema.models, schema.jobs, schema.job_inputs)] == [1, 1, 1]
     with pytest.raises(Invalid):
