@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,10 +21,14 @@ def median_times(server: Server, requests: list[dict], accept: str = "applicatio
     """The mean time of each request, as the median of some rounds in which they take turns."""
     headers = {"Content-Type": "application/json", "Accept": accept}
     bodies, rounds = [orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY) for request in requests], []
+    connection = HTTPConnection("127.0.0.1", server.port)  # httpx would add more time than the service takes
     for body in bodies * ROUNDS:
         start, count = time.perf_counter(), 0
         while time.perf_counter() - start < ROUND_SECONDS:
-            server.client.post("/predict", content=body, headers=headers).raise_for_status()
+            connection.request("POST", "/predict", body, headers)
+            reply = connection.getresponse()
+            assert reply.read()
+            assert reply.status == 200
             count += 1
         rounds.append((time.perf_counter() - start) / count)
     return np.median(np.reshape(rounds, (ROUNDS, -1)), axis=0).tolist()

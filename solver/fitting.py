@@ -18,7 +18,7 @@ from solver.grid import end_at, make_grid, with_knots
 from solver.opening import open_solver, sample_of
 from solver.options import Algorithm, FamilyName, Options
 from solver.path_solver import PathSolver
-from solver.paths import Paths, extend, trace_paths, trace_until_overfit, until_saturated
+from solver.paths import Paths, extend, from_empty_folds, trace_paths, trace_until_overfit, until_saturated
 from solver.penalty import Penalty
 from solver.results import CrossValidation, Fit, Notice, Path
 from solver.scaling import reciprocal
@@ -100,8 +100,10 @@ def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
     if parameters.l1_budget is not None:
         lam, budgeted = solve_for_budget(solver, grid, parameters.l1_budget)
         grid = replace(grid, lambdas=end_at(grid.lambdas, lam))
-    may_end_early = penalty.allowed is not None and parameters.cross_validates and len(grid.reserve) > 0
-    paths = (trace_until_overfit if may_end_early else trace_paths)(solver, grid)
+    if penalty.allowed is not None and parameters.cross_validates and len(grid.reserve):  # the default grid
+        paths = trace_until_overfit(solver, grid := from_empty_folds(solver, grid))
+    else:
+        paths = trace_paths(solver, grid)
     if parameters.selects:
         reserve = grid.reserve if len(paths.lambdas) == len(grid.lambdas) else grid.reserve[:0]
         paths = until_saturated(solver, extend(solver, paths, reserve))

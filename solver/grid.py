@@ -18,7 +18,6 @@ _RIDGE_END = 0.01  # times the mean variance of a direction: a typical one is sh
 _LEAST_RATIO = 1e-3  # under this L1 share, the grid starts no higher than that of ridge
 _LOWEST = 1e-6  # a default grid extends to where the penalty is this small beside every column
 _LONGEST_STEP = np.log(10) / 10  # in log λ, on a default grid
-_ABOVE = np.geomspace(2.5, 1, 7)[:-1]
 _MOST_RESERVE = 300  # points
 _SAME = 1e-9  # a knot this close to a point of the grid, relatively, is that point
 
@@ -50,9 +49,6 @@ def make_grid(solver: PathSolver, penalty: Penalty) -> Grid:
     elif parameters.n_lambdas is None and parameters.lambda_min_ratio is None:
         lambdas, reserve = _default(np.log(lambda_max), np.log(end), np.log(lowest), parameters.n_points)
         lambdas[0] = lambda_max
-        if penalty.allowed is not None and parameters.cross_validates:
-            # A fold's own finds fit its rows better than anything fits all rows, so its model is empty only further up.
-            lambdas = np.concatenate((lambda_max * _ABOVE, lambdas))
     else:
         ratio = parameters.lambda_min_ratio or end / lambda_max
         lambdas = lambda_max * ratio ** np.linspace(0, 1, parameters.n_points)

@@ -13,6 +13,7 @@ from solver.penalty import Penalty
 from solver.trace import EMPTY, Trace, join
 
 _SATURATED = 0.9999  # a training R² past which the grid is not extended
+_MOST_DOUBLINGS = 6
 _PAST = 10  # points beyond the least error, which on a default grid is λ falling to 0.4 of itself
 _LITTLE = 0.1  # a fall in the training error that is not worth a search, as a share of the best error so far
 _WIDE_MARGIN = 100  # on wide data the search stays this far above the lowest λ, where a solve costs as much as a fit
@@ -70,6 +71,21 @@ def trace_paths(solver: PathSolver, grid: Grid) -> Paths:
     weights = solver.block_weights[list(solver.splits.held_out)]
     traces = solver.trace(grid.penalty, grid.lambdas, starts)
     return Paths(grid.lambdas, traces, grid.penalty, weights / weights.sum(), solver.parameters.max_features)
+
+
+def from_empty_folds(solver: PathSolver, grid: Grid) -> Grid:
+    """With points above λmax, up to where every fold's model is empty too.
+
+    The terms that a fold found fit its rows better than anything fits all the rows. Without these points, noise would
+    have no empty model to be compared with.
+    """
+    top, starts = grid.lambda_max, dict.fromkeys(solver.splits.held_out, EMPTY)
+    solver.control.begin(0.0)
+    for doublings in range(1, _MOST_DOUBLINGS + 1):
+        traces = solver.trace(grid.penalty, np.array([top * 2**doublings]), starts)
+        if not any(grid.penalty.factors[trace.solution(0).columns].any() for trace in traces):
+            break
+    return replace(grid, lambdas=np.concatenate((top * 2 ** (np.arange(4 * doublings, 0, -1) / 4), grid.lambdas)))
 
 
 def trace_until_overfit(solver: PathSolver, grid: Grid) -> Paths:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from service.model.document import ModelDocument
 from service.options import PredictOptions
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_ARRAYS = orjson.OPT_SERIALIZE_NUMPY
+_BLOCK_AMOUNTS = 50_000
 _FEW_AMOUNTS = 2000  # up to which Python's dictionaries are quicker than starting Polars
 
 
@@ -53,16 +56,21 @@ def as_csv(model: ModelDocument, options: PredictOptions, answer: dict[str, Any]
 
 def as_json(answer: dict[str, Any]) -> bytes:
     """An answer of `/predict` or `/score`."""
-    if (contributions := answer.get("contributions")) is not None:
-        names, amounts = contributions
-        if amounts.size <= _FEW_AMOUNTS or len(set(names)) < len(names):
-            answer = answer | {"contributions": contributions.rows()}
-        else:
-            # Polars writes JSON Lines on every core, but an array on one. A line feed within a name is escaped.
-            pl.LazyFrame(amounts, names, orient="row").sink_ndjson(text := io.BytesIO())
-            rows = text.getvalue().replace(b"\n", b",")
-            answer = answer | {"contributions": orjson.Fragment(b"".join((b"[", memoryview(rows)[:-1], b"]")))}
-    return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+    found = answer.get("contributions")
+    if found is None or found.amounts.size <= _FEW_AMOUNTS or len(set(found.names)) < len(found.names):
+        return orjson.dumps(answer if found is None else answer | {"contributions": found.rows()}, option=_ARRAYS)
+
+    def write(start: int) -> memoryview:
+        """Some rows, as a part of one array."""
+        pl.DataFrame(found.amounts[start : start + step], found.names, orient="row").write_json(text := io.BytesIO())
+        (rows := text.getbuffer())[0] = ord("," if start else "[")
+        return rows[:-1]
+
+    step = 1 + _BLOCK_AMOUNTS // len(found.names)
+    rest = orjson.dumps({name: value for name, value in answer.items() if value is not found}, option=_ARRAYS)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        blocks = pool.map(write, range(0, len(found.amounts), step))
+        return b"".join([b'{"contributions":', *blocks, b"],", memoryview(rest)[1:]])
 
 
 def _texts(cells: list[Any]) -> pl.Series:

@@ -12,7 +12,7 @@ from solver.arrays import Floats, Indices, Mask, Singles
 
 _DETAIL = (1, 2, 4, 6, 10, 14, 20)  # how many of a number's factors a block may take
 _PRICE = 1.3  # of each product, in units of what noise would gain
-_ENTRY = 3.0  # of each block, likewise
+_ENTRY = 6.0  # of each block, likewise
 _TINY = 1e-30
 
 

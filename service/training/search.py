@@ -6,7 +6,7 @@ depend on the columns alone, and so the splits' choices can share one matrix.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, compress, islice, product
 from typing import Any
@@ -37,7 +37,8 @@ _SCREENED_CELLS = 2_000_000  # that are tried for what a straight line would mis
 _SCREENED_COLUMNS = 1000
 _PARTNERS = 4  # the strongest features, with which every screened one is tried
 _LEAST_ROWS = 20  # in which a product of bends or levels is not 0, or a tenth of a small table
-_WARY = 2.0  # the penalty factor of a found product, and of a column with outliers
+_PRODUCT_FACTOR = 2.0  # on the penalty of a found product
+_EXPOSED_FACTOR = 4.0  # on that of a feature which follows a column's outliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Found:
     X: Matrix
     candidates: Inputs  # describes X
     chosen: Mask | None = None  # splits × searched terms
-    wary: frozenset[str] = frozenset()
+    wary: dict[str, float] = field(default_factory=dict)  # penalty factors, by feature
 
     @property
     def terms(self) -> list[Term]:
@@ -65,7 +66,7 @@ class Found:
     @property
     def factors(self) -> Floats:
         """Each feature's penalty factor, before the caller's own."""
-        return np.array([_WARY if name in self.wary else 1.0 for name in self.candidates.feature_names])
+        return np.array([self.wary.get(name, 1.0) for name in self.candidates.feature_names])
 
 
 def find_terms(start: Found, y: Floats, options: FitOptions, asked: solver.Options, control: solver.Control) -> Found:
@@ -100,9 +101,8 @@ class _Search:
         else:
             ranked = [self._strongest(found, pilot, numbers)[:MOST_CURVES] for pilot in self._pilots(found)]
             found = self._with_choices(found, [list(map(self._shapes, own)) for own in ranked])
-        return replace(
-            found, wary=frozenset(own["name"] for own in numbers[:_SCREENED_COLUMNS] if self._curve(own).has_outliers)
-        )
+        exposed = (self._curve(column).exposed() for column in numbers[:_SCREENED_COLUMNS])
+        return replace(found, wary=dict.fromkeys(chain.from_iterable(exposed), _EXPOSED_FACTOR))
 
     def with_products(self, found: Found) -> Found:
         """Each split's pairs of its strongest columns."""
@@ -137,7 +137,8 @@ class _Search:
 
         with self._control.running():
             widened = self._with_choices(found, self._control.map(choose, range(len(pilots)), 1e4 * len(rows)))
-        return replace(widened, wary=found.wary.union(one["name"] for one in widened.terms[len(found.terms) :]))
+        added = dict.fromkeys((one["name"] for one in widened.terms[len(found.terms) :]), _PRODUCT_FACTOR)
+        return replace(widened, wary=found.wary | added)
 
     def _pilots(self, found: Found) -> list[solver.Pilot]:
         return solver.pilots(found.X, self._y, replace(self._asked, searched=found.chosen), self._control, _SEARCH_ROWS)

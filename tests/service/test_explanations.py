@@ -48,7 +48,7 @@ def test_contributions_add_up_to_eta_and_average_to_zero(family):
             np.testing.assert_allclose(amounts.sum_horizontal() + found["baseline"], link(found["predictions"]))
 
 
-@pytest.mark.parametrize("n_rows", [3, 3000])
+@pytest.mark.parametrize("n_rows", [3, 30_000])
 def test_explanations_in_json_and_csv(client, n_rows):
     model, rows = fit(client), np.random.default_rng(0).normal(size=(n_rows, 5))
     request = {"model_id": model["model_id"], "X": rows.tolist(), "explain": True, "keep": ["x4"]}

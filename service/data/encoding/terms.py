@@ -44,7 +44,7 @@ class Curve:
         if self._low == self._high:
             self._low, self._high = column["min"], column["max"]
         tails = np.array([self._low - column["min"], column["max"] - self._high]) / spread
-        self.has_outliers, self._far = bool(tails.max() > 0.1), tails > 0.75
+        self._has_outliers, self._far = bool(tails.max() > 0.1), tails > 0.75
         shares = _QUANTILES if fine and before[-1] >= _MANY_ROWS else _QUANTILES[:9]
         places = map(self._rounded, quantiles(shares, counts.clip(max=max(1, _MOST_SHARE * before[-1]))))
         apart: list[float] = []
@@ -63,7 +63,7 @@ class Curve:
         """
         name, ends, (low, high) = self._column["name"], (self._low, self._high), self._far
         trimmed: Factor = {"feature": name, "min": ends[0], "max": ends[1]}
-        shapes = [(f"clip({name}, {', '.join(map(self._written, ends))})", trimmed)] * self.has_outliers
+        shapes = [(f"clip({name}, {', '.join(map(self._written, ends))})", trimmed)] * self._has_outliers
         for written, bend in self._bends(self._column["min"], self._column["max"]):
             if high and bend["min"] == bend["origin"] < self._high:
                 written, bend["max"] = f"min({written}, {_number(self._high - bend['origin'])})", self._high
@@ -71,6 +71,12 @@ class Curve:
                 written, bend["min"] = f"max({written}, {_number(self._low - bend['origin'])})", self._low
             shapes.append((written, bend))
         return shapes
+
+    def exposed(self) -> list[str]:
+        """The names of the features that grow among the column's outliers, if it has any."""
+        ends = (self._low, self._high)
+        outermost = [written for written, bend in self.shapes() if bend.get("origin") in ends]
+        return [self._column["name"], *outermost] if self._has_outliers else []
 
     def factors(self) -> list[Named]:
         """For found products: the centred column, and then its bends. All stay constant among the outliers."""
