@@ -144,6 +144,7 @@ def _write(path: Path | None, content: bytes) -> None:
     else:
         partial = path.resolve().with_name(f".{path.name}.{os.getpid()}")
         try:
+            partial.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)  # a private file stays so
             partial.write_bytes(content)
             partial.replace(path.resolve())
         finally:

@@ -83,6 +83,12 @@ def test_a_fault_ends_it_with_one_line(folder, arguments, says):
     assert [says in line for line in run(folder, *arguments.split(), status=1).stderr.splitlines()] == [True]
 
 
+def test_a_private_file_stays_private_when_it_is_replaced(folder, fitted):
+    (query := folder / "private.sql").touch(0o600)
+    run(folder, "sql", "model.json", "--output", query.name)
+    assert (query.read_text()[:6], query.stat().st_mode & 0o777) == ("SELECT", 0o600)
+
+
 def test_help_comes_from_the_declarations(folder):
     text = "".join(run(folder, "fit", "--help").stdout.split())
     assert all("".join(FitOptions.model_fields[name].description.split()) in text for name in ("relax", "holdout"))
