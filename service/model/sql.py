@@ -11,7 +11,8 @@ from service.data.columns.calendar import LEVELS, Part
 from service.data.columns.categories import loose
 from service.data.columns.notation import Missing
 from service.data.columns.response import Label, class_name
-from service.data.encoding.design import UNSEEN, Indicators, Plan
+from service.data.encoding.design import Plan
+from service.data.encoding.indicators import UNSEEN, Indicators
 from service.data.encoding.inputs import Column, Factor, features_of, raw_name
 from service.data.spelling import TRUTH, label
 from service.errors import Invalid, quoted

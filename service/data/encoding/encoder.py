@@ -22,7 +22,8 @@ from service.data.columns.targets import (
     with_exposure,
 )
 from service.data.columns.totals import with_doubt_of_totals, without_totals
-from service.data.encoding.design import Design, Plan, Unseen
+from service.data.encoding.design import Design, Plan
+from service.data.encoding.indicators import Unseen
 from service.data.encoding.inputs import ADDED, MISSING_LEVEL, Inputs
 from service.data.encoding.learning import imputed
 from service.data.encoding.shortcut import Shortcut

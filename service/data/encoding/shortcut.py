@@ -12,7 +12,8 @@ import numpy as np
 
 from service.data.columns.dates import iso_days
 from service.data.columns.notation import Missing
-from service.data.encoding.design import NO_FEATURE, UNSEEN, Design, Plan
+from service.data.encoding.design import Design, Plan
+from service.data.encoding.indicators import NO_FEATURE, UNSEEN
 from service.data.encoding.inputs import ADDED, Inputs
 from service.data.encoding.learning import imputed
 from service.data.spelling import label

@@ -7,7 +7,7 @@ import numpy as np
 
 from service.data.columns import dates
 from service.data.columns.response import class_name
-from service.data.encoding.design import Expansion
+from service.data.encoding.expansion import Expansion
 from service.data.encoding.inputs import MISSING_LEVEL, CategoryColumn, NumberColumn, features_of, first_indicator
 from service.limits import Allowance
 from service.model import Model

@@ -78,7 +78,7 @@ class NameStore:
 def add_version(connection: Connection, owner: str, name: str, model_id: str, promote: bool) -> int:
     """Give a model its name's next number, as part of the caller's transaction."""
     insert = (postgresql if connection.dialect.name == "postgresql" else sqlite).insert(names)
-    changes = dict.fromkeys(("latest", "current")[: 1 + promote], names.c.latest + 1)
+    changes = dict.fromkeys(("latest", "current") if promote else ("latest",), names.c.latest + 1)
     first = insert.values(owner=owner, name=name, latest=1, current=1 if promote else None)
     upsert = first.on_conflict_do_update(index_elements=["owner", "name"], set_=changes).returning(names.c.latest)
     version = int(connection.execute(upsert).scalar_one())
