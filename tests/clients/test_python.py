@@ -66,18 +66,19 @@ def test_rows_may_be_records_with_text_and_gaps(call, models, keyed):
 
 
 def test_names_kept_columns_and_explanations(call, models, file):
-    first = call("fitting.fit", body=models.FitRequest(x=BODY["X"], y=BODY["y"], name="price", curves=True))
+    first = call("fitting.fit", body=models.FitRequest(x=BODY["X"], y=BODY["y"], name="house-price", curves=True))
     second = call(
-        "fitting.fit", body=models.FitForm(file=file, target="y", name="price", curves=["x0"], interactions=True)
+        "fitting.fit", body=models.FitForm(file=file, target="y", name="house-price", curves=["x0"], interactions=True)
     )
-    assert [(name.name, name.model_id) for name in call("names.list_names").names] == [("price", second.model_id)]
-    assert call("names.switch_name", "price", body=models.Switch(version=1)).model_id == first.model_id
+    listed = call("names.list_names", limit=1000).names  # other tests leave names on this service too
+    assert [name.model_id for name in listed if name.name == "house-price"] == [second.model_id]
+    assert call("names.switch_name", "house-price", body=models.Switch(version=1)).model_id == first.model_id
     found = call(
-        "predicting.predict", body=models.PredictRequest(x=BODY["X"], model_id="price", keep=["x0"], explain=True)
+        "predicting.predict", body=models.PredictRequest(x=BODY["X"], model_id="house-price", keep=["x0"], explain=True)
     )
     assert (found.model_id, found.kept["x0"]) == (first.model_id, [row[0] for row in BODY["X"]])
     assert found.baseline + sum(found.contributions[0].to_dict().values()) == pytest.approx(found.predictions[0])
-    assert call("models.get_sql", "price@2").startswith("SELECT")
+    assert call("models.get_sql", "house-price@2").startswith("SELECT")
 
 
 def test_a_matrix_may_be_sparse(call, models):
