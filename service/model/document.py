@@ -1,19 +1,19 @@
 """The model document: what `/fit` answers and the store keeps. Its long lists of numbers are held as arrays."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 import numpy as np
 import orjson
 import simdjson
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, model_validator, with_config
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, model_validator, with_config
 
 from service.data.columns.response import Label, class_name
 from service.data.encoding.inputs import Inputs
 from service.errors import Malformed
 from service.limits import BYTES_PER_COLUMN
+from service.model.references import Name
 from service.options import LOG_LINK, Metadata
 from service.validation import Numbers, NumbersOrNulls, Positions, as_array, validate
 from solver.arrays import Floats, Indices
@@ -44,17 +44,6 @@ _WHERE_THEY_APPLY = frozenset(
 )
 
 Share = Annotated[float, Field(ge=0, le=1)]
-
-ID_PATTERN = r"^[0-9a-f]{32}$"
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
-
-
-def _unlike_an_id(name: str) -> str:
-    _require(not re.fullmatch(ID_PATTERN, name), "a name may not be 32 hexadecimal digits, as an id is")
-    return name
-
-
-Name = Annotated[str, Field(pattern=NAME_PATTERN), AfterValidator(_unlike_an_id)]
 
 _MOST_FIELDS = 100  # far more than any record has
 _TO_LOAD = 4  # bytes of memory for each byte of JSON: the text, the parser's copy and index, and the arrays

@@ -130,7 +130,8 @@ def training_set(
     y = np.column_stack((target.y, per_row.pop("events"))) if "events" in per_row else target.y
     y = np.log(y) if options.log_target else y
     if "exposure" in per_row:
-        per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
+        del per_row["exposure"]
+        per_row["offset"] = np.sum(list(chunk.rows.added().values()), axis=0)
     held = chunk.held_out and chunk.interpreter.complete(chunk.held_out, found.unused)
     X = Plan(inputs).matrix(chunk.rows.cells, allowance)[0]
     return TrainingSet(

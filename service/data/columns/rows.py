@@ -121,7 +121,8 @@ class Interpreter:
         named = {option: {name} for option, name in roles.items()} | {"categorical": set(categorical)}
         pairs = [
             *combinations(named, 2),
-            *((option, "exclude") for option in ("target", "categorical", "numeric") if option in (*named, "numeric")),
+            *((option, "exclude") for option in named if option in ("target", "categorical")),
+            ("numeric", "exclude"),
             ("categorical", "numeric"),
         ]
         named |= {"exclude": excluded, "numeric": numeric}

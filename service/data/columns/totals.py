@@ -153,14 +153,10 @@ def _cells(table: Table, notation: Notation, slots: list[int]) -> tuple[Floats, 
     mark = notation.decimal or notation.hints.decimal or table.usual_decimal or "."
     bare = words.str.replace_all(f"{CURRENCY}|[%{SPACERS}{other_mark(mark)}]", "").str.replace(",", ".", literal=True)
     numbers[:, written] = np.fmax(numbers[:, written], bare.cast(pl.Float64, strict=False).to_numpy()[codes])
-    if ((words.str.len_bytes() < 60) & words.str.contains(_ANY_LABEL)).any():
+    short = words.str.len_bytes() < 60
+    if (short & words.str.contains(_ANY_LABEL)).any():
         for rows, label in zip(labels, _LABELS, strict=True):
-            rows[:] = (
-                ((words.str.len_bytes() < 60) & words.str.contains(label))
-                .fill_null(False)
-                .to_numpy()[codes]
-                .any(axis=1)
-            )
+            rows[:] = (short & words.str.contains(label)).fill_null(False).to_numpy()[codes].any(axis=1)
     return numbers, labels
 
 

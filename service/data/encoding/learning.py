@@ -162,13 +162,13 @@ def _spread(inputs: Inputs, option: str, values: Mapping[str, float]) -> Floats:
     A product takes the stricter of its two columns' values: the larger factor, and the bound nearer to 0.
     """
     columns, features = [column["name"] for column in inputs.columns], inputs.feature_names
-    known, used = [*dict.fromkeys([*columns, *features])], {name for own in inputs.owners for name in own}
+    known, used = [*dict.fromkeys([*columns, *features])], set(features).union(*inputs.owners)
     names, given = Names(set(known)), dict[str, float]()
     for name, value in values.items():
         found = names.find(name)
         if found is None:
             raise TableError(f"{option}: there is no column or feature {quoted(name)}; {suggestion(name, known)}")
-        if found not in used and found not in features:
+        if found not in used:
             raise TableError(f"{option}: the column {quoted(name)} is not a feature of this fit")
         if found in given:
             raise TableError(f"{option} names {quoted(found)} twice")

@@ -26,7 +26,7 @@ _DELIMITERS = ("\t", ";", "|", ",", SPACE, GAP)  # the earlier wins a tie: 1,5;2
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACE, "whitespace": SPACE}
 _HEAD_BYTES = 1 << 16
 _COSTLY_CELLS = 1_000_000  # in one line: checked against the limit before it is split
-_GAPS = re.compile(" *\t *| {2,}")
+GAPS = re.compile(" *\t *| {2,}")
 _CODE = re.compile(f"\n(?=0[0-9]|[0-9]{{20}})(?:{CODE})(?![^\n])")
 _SEVERAL_NUMBERS = re.compile(r"[-+.0-9]+(?: {2,}[-+.0-9]+)+")  # in one cell
 _WORD = re.compile(r"\W*[^\W\d_]+(?:['’-][^\W\d_]+)*\W*")
@@ -71,7 +71,7 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[st
     if delimiter in (SPACE, GAP):
         lines = ((line.replace("\t", " ") if delimiter == SPACE else line).strip(" \r\n") + "\n" for line in lines)
     if delimiter == GAP:
-        lines = (_GAPS.sub("\t", line) for line in lines)
+        lines = (GAPS.sub("\t", line) for line in lines)
     reader = csv.reader(lines, delimiter="\t" if delimiter == GAP else delimiter, skipinitialspace=True)
     return ((reader.line_num, record) for record in reader)
 

@@ -80,8 +80,12 @@ def encoding_of(content: bytes, trained: str | None) -> str | None:
     """None for UTF-8; else the model's encoding, unless the file is UTF-16 or 32; else a guess."""
     if _is_utf8(content):
         return None
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]
-    return _guess(content) if wide or trained is None else trained
+    return _guess(content) if is_wide(content) or trained is None else trained
+
+
+def is_wide(content: bytes) -> bool:
+    """Whether it begins like UTF-16 or UTF-32, or like no text at all."""
+    return content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]
 
 
 def code_page(encoding: str | None) -> str | None:

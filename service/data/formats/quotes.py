@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from service.data.formats.layout import GAP, SPACE, Layout
+from service.data.formats.layout import GAP, GAPS, SPACE, Layout
 from service.data.spelling import MISSING_QUANTITY, is_number
 from service.data.table import Table
 from service.errors import TableError
 from solver.arrays import Indices
 
-_RUNS = {SPACE: "[ \t]+", GAP: " *\t *| {2,}"}
+_RUNS = {SPACE: "[ \t]+", GAP: GAPS.pattern}
 
 
 def line_breaks(table: Table) -> Indices:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from service.data.formats import delimited, json_file, libsvm
 from service.data.formats.layout import Layout, detect_layout
 from service.data.formats.naming import with_names
-from service.data.formats.packing import ZIP, code_page, utf8
+from service.data.formats.packing import ZIP, code_page, is_wide, utf8
 from service.data.formats.reading import columnar_format
 from service.data.formats.skipping import emptied
 from service.data.formats.unread import refuse_unread
@@ -188,6 +188,6 @@ def _table(content: bytes, layout: Layout, encoding: str | None, hints: Hints) -
 
 def _decoded(content: bytes, encoding: str | None) -> bytes:
     """No encoding is guessed, for each chunk might guess another."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4096]:
+    if is_wide(content):
         raise TableError(f"file is binary or UTF-16; {_FORMATS}")
     return utf8(content, None if encoding is None and content.isascii() else encoding or "utf-8")

@@ -4,7 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from service.model.document import ModelDocument, Name
+from service.model.document import ModelDocument
+from service.model.references import Name
 from service.options import FitOptions, PointOptions, PredictOptions, ReadOptions, ScoreOptions
 
 _Promote = Annotated[bool | None, Field(description="False leaves the name's current version as it is. Default true.")]

@@ -1,6 +1,5 @@
 """The job queue. A job's input is stored with it, so any replica can run it, or take it over from a dead one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -9,7 +8,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import Busy, NotFound, quoted
-from service.model.document import ID_PATTERN
+from service.model.references import is_id
 from service.server.store.database import Database, Retry
 from service.server.store.models import ModelStore, NewModel
 from service.server.store.schema import job_inputs, jobs, new_id
@@ -81,7 +80,7 @@ class JobStore:
 
     def get(self, owner: str, job_id: str) -> Job:
         """One of the owner's jobs."""
-        if re.fullmatch(ID_PATTERN, job_id):
+        if is_id(job_id):
             with self._database.read() as connection:
                 if row := connection.execute(select(jobs).filter_by(owner=owner, id=job_id)).first():
                     return _job(row)

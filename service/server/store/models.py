@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import NotFound, TooLarge, quoted
 from service.model.document import read_summary
+from service.model.references import is_id
 from service.server.store.database import Database, Retry, as_dict
-from service.server.store.names import OF_ITS_NAME, add_version, is_id, remove_version
+from service.server.store.names import OF_ITS_NAME, add_version, remove_version
 from service.server.store.schema import models, names, versions
 
 MOST_BYTES = 999_000_000  # a row of SQLite holds 10⁹ bytes, and a message of PostgreSQL 2³⁰

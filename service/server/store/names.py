@@ -10,18 +10,12 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from service.errors import Conflict, NotFound, quoted
-from service.model.document import ID_PATTERN, NAME_PATTERN
+from service.model.references import NAME_PATTERN, is_id
 from service.server.store.database import Database, as_dict
 from service.server.store.schema import names, versions
 
 OF_ITS_NAME = (names.c.owner == versions.c.owner) & (names.c.name == versions.c.name)
 _REFERENCE = re.compile(f"({NAME_PATTERN[1:-1]})(?:@([0-9]{{1,9}}))?")
-_ID = re.compile(ID_PATTERN)
-
-
-def is_id(reference: str) -> bool:
-    """Whether a reference to a model is its id, and so no name."""
-    return _ID.fullmatch(reference) is not None
 
 
 class NameStore:

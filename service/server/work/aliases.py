@@ -7,8 +7,8 @@ is acknowledged.
 import asyncio
 from time import monotonic
 
+from service.model.references import is_id
 from service.server.store import NameStore
-from service.server.store.names import is_id
 from service.server.work.cache import TRUST_SECONDS
 
 _MOST_ENTRIES = 10_000

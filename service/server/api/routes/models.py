@@ -7,7 +7,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from service.errors import Invalid, UnsupportedType
 from service.model import Model
-from service.model.document import ID_PATTERN, NAME_PATTERN, ModelDocument, bytes_to_load
+from service.model.document import ModelDocument, bytes_to_load
+from service.model.references import ID_PATTERN, NAME_PATTERN, is_id
 from service.options import SqlOptions
 from service.server.api.answers import ModelPage
 from service.server.api.call import Call, json_response
@@ -16,7 +17,6 @@ from service.server.parsing.body import Body
 from service.server.parsing.json_body import BYTES_PER_VALUE
 from service.server.parsing.requests import ImportedModel
 from service.server.store import NewModel, Retry
-from service.server.store.names import is_id
 from service.server.work.cache import fetch_document, load_model
 from service.server.work.fits import seal
 

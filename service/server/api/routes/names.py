@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from service.errors import UnsupportedType
-from service.model.document import NAME_PATTERN
+from service.model.references import NAME_PATTERN
 from service.server.api.answers import NameHistory, NamePage
 from service.server.api.call import Call, json_response
 from service.server.api.spec import operation, reference
