@@ -10,7 +10,7 @@ from pathlib import Path
 from scipy import sparse
 
 from benchmarks import shapes
-from benchmarks.libraries import ENVIRONMENTS, ONE_CORE, OURS, PEERS
+from benchmarks.libraries import ENVIRONMENTS, ONE_CORE, OURS, PEERS, RIDGE_CV
 from benchmarks.libraries.problem import Problem
 from benchmarks.markdown import megabytes, multiple, print_header, print_row, time_taken
 from benchmarks.measure import Measurement, measure
@@ -37,7 +37,7 @@ def race(problem: Problem, peers: list[str], patience: float) -> dict[str, Measu
 
 def likely_fastest(problem: Problem) -> str:
     rows, columns = problem.X.shape
-    if sparse.issparse(problem.X) or problem.family != "gaussian":
+    if sparse.issparse(problem.X) or problem.family != "gaussian" or problem.l1_ratio < 1:
         return "glmnet"
     if rows <= columns:
         return "adelie"
@@ -49,6 +49,13 @@ def print_times(name: str, problem: Problem, results: dict[str, Measurement], pe
     fastest = min(theirs, key=lambda result: result.seconds, default=None)
     lead = multiple(ours, fastest) if fastest else "–"
     print_row(name, "{:,} × {:,}".format(*problem.X.shape), *map(time_taken, [ours, *theirs]), lead)
+
+
+def print_ridge_cv(problem: Problem, ours: Measurement, peers: list[str]) -> None:
+    """A row of its own, since it does less than the job."""
+    theirs = measure(RIDGE_CV, problem)
+    cells = (time_taken(theirs) if peer == "scikit-learn" else "" for peer in peers)
+    print_row("the same, beside `RidgeCV`", "", time_taken(ours), *cells, multiple(ours, theirs))
 
 
 def print_details(results: dict[str, dict[str, Measurement]], libraries: list[str]) -> None:
@@ -91,6 +98,8 @@ def main() -> None:
         results[name] = race(problem, arguments.peers, arguments.patience)
         print_times(name, problem, results[name], arguments.peers)
         arguments.output.write_text(json.dumps(results, default=asdict, indent=1))
+        if problem.l1_ratio == 0 and "scikit-learn" in arguments.peers:
+            print_ridge_cv(problem, results[name][OURS.name], arguments.peers)
     print_details(results, libraries)
     print(f"\nSaved to {arguments.output}", file=sys.stderr)
 

@@ -33,4 +33,5 @@ def multiple(ours: Measurement, peer: Measurement) -> str:
     """How many times as fast as the peer we are."""
     if peer.seconds == inf:
         return "–"
-    return ("" if peer.finished else "> ") + f"{peer.seconds / ours.seconds:.1f}x"
+    ratio = peer.seconds / ours.seconds
+    return ("" if peer.finished else "> ") + f"{ratio:.{1 + (ratio < 1)}f}x"

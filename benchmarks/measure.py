@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.accuracy import kkt_violation
-from benchmarks.libraries import ONE_CORE, OURS, Cores, Library
+from benchmarks.libraries import ONE_CORE, OURS, RIDGE_CV, Cores, Library
 from benchmarks.libraries.problem import Problem
 from benchmarks.libraries.process import Worker
 from benchmarks.shapes import in_order
@@ -49,6 +49,8 @@ def measure(library: Library, problem: Problem, limit: float = inf) -> Measureme
         if not best.finished:
             return best
         path = np.fromfile(directory / "path").reshape(-1, 1 + outputs * (1 + problem.X.shape[1]))
+    if library is RIDGE_CV:  # it has no path to check
+        return best
     if len(path) != len(problem.lambdas) and problem.family == "gaussian":  # the others end where they saturate
         raise RuntimeError(f"{library.name} returned {len(path)} of {len(problem.lambdas)} path points")
     violation = kkt_violation(problem, intercepts=path[:, 1 : 1 + outputs], coefficients=path[:, 1 + outputs :])

@@ -26,6 +26,8 @@ class Recipe:
     density: float | None = None
     family: str = "gaussian"
     words: int | None = None  # the mean length of a text, whose counts of words make a row
+    numbers: int | None = None  # only this many columns are in the chain, and the rest are the levels of one category
+    l1_ratio: float = 1.0
 
     def scaled(self, scale: float) -> Recipe:
         """The recipe with `scale` times the rows and `scale` times the columns."""
@@ -42,7 +44,8 @@ class Recipe:
             return X, (logits / logits.std(axis=0) + rng.gumbel(size=logits.shape)).argmax(axis=1) * 1.0
         signal = self._signal(X, rng)
         if self.family == "gaussian":
-            return X, signal + signal.std() / np.sqrt(SIGNAL_TO_NOISE) * rng.standard_normal(self.rows)
+            y = signal + signal.std() / np.sqrt(SIGNAL_TO_NOISE) * rng.standard_normal(self.rows)
+            return X, y if self.l1_ratio == 1 else y / y.std()  # glmnet's ridge term is that of a y of variance 1
         signal = (signal - signal.mean()) / signal.std()
         if self.family == "binomial":
             return X, (2 * signal > rng.logistic(size=self.rows)) * 1.0
@@ -59,8 +62,15 @@ class Recipe:
             return sparse.csc_array((np.ones(len(rows)), (rows, words)), (self.rows, self.columns))
         if self.density is not None:
             return sparse.random_array((self.rows, self.columns), density=self.density, format="csc", rng=rng)
-        transposed = rng.standard_normal((self.columns, self.rows))
-        for j in range(1, self.columns):
+        if self.numbers is not None:
+            levels = sparse.eye_array(self.columns - self.numbers, format="csr")
+            indicators = levels[rng.integers(levels.shape[0], size=self.rows)]
+            return sparse.hstack([sparse.csr_array(self._chain(rng, self.numbers)), indicators], format="csc")
+        return self._chain(rng, self.columns)
+
+    def _chain(self, rng, columns: int):
+        transposed = rng.standard_normal((columns, self.rows))
+        for j in range(1, columns):
             transposed[j] *= np.sqrt(1 - self.correlation**2)
             transposed[j] += self.correlation * transposed[j - 1]
         return transposed.T
@@ -68,6 +78,8 @@ class Recipe:
     def _signal(self, X, rng):
         truth, candidates = np.zeros(self.columns), self.columns // (10 if self.words else 1)  # the commoner words
         truth[rng.choice(candidates, self.true_features, replace=False)] = rng.standard_normal(self.true_features)
+        if self.numbers is not None:
+            truth[: self.numbers] = rng.standard_normal(self.numbers) / np.sqrt(self.numbers)
         return X @ truth
 
 
@@ -78,6 +90,10 @@ RECIPES = {
     "wide": Recipe(200, 20_000, 15, correlation=0.5),
     "wider": Recipe(1_000, 20_000, 50, correlation=0.5),
     "sparse": Recipe(10_000, 30_000, 300, density=0.002),
+    "text": Recipe(12_000, 25_000, 300, words=60),
+    "levels": Recipe(40_000, 4_516, 1_500, correlation=0.95, numbers=16),
+    "ridge": Recipe(240, 16_000, 200, correlation=0.9, l1_ratio=0.0),
+    "near-ridge": Recipe(400, 12_000, 50, correlation=0.9, l1_ratio=0.03),
     "even": Recipe(2_000, 2_000, 50, correlation=0.5),
     "large": Recipe(20_000, 5_000, 50, correlation=0.5),
     "leave-one-out": Recipe(500, 200, 20, correlation=0.5),
@@ -124,22 +140,23 @@ def arguments() -> argparse.ArgumentParser:
 
 def load(name: str, seed: int = 0, scale: float = 1.0, order: str = "C", data: Path | None = None) -> Problem:
     """A problem by name. `scale` resizes generated data only; `data` is the directory of the real sets."""
+    l1_ratio = 1.0
     if real := (REAL | FAMILY_REAL).get(name):
         X, y, family = _read(data, *real)
     elif name == "tiny":
         (X, y), family = load_diabetes(return_X_y=True, scaled=False), "gaussian"
     else:
         recipe = (RECIPES | FAMILY_RECIPES)[name]
-        (X, y), family = recipe.scaled(scale).draw(seed), recipe.family
-    return pose(X, y, seed, order, len(y) if name == "leave-one-out" else 10, family)
+        (X, y), family, l1_ratio = recipe.scaled(scale).draw(seed), recipe.family, recipe.l1_ratio
+    return pose(X, y, seed, order, len(y) if name == "leave-one-out" else 10, family, l1_ratio)
 
 
-def pose(X, y, seed: int = 0, order: str = "C", folds: int = 10, family: str = "gaussian") -> Problem:
-    """Add the default grid and shuffled folds to data."""
+def pose(X, y, seed: int = 0, order: str = "C", folds: int = 10, family: str = "gaussian", l1_ratio: float = 1.0) -> Problem:
+    """Add glmnet's default grid, which treats ridge as an L1 share of 0.001, and shuffled folds to data."""
     rows, columns = X.shape
-    largest = np.abs(empty_gradient(X, y, family)).max()
+    largest = np.abs(empty_gradient(X, y, family)).max() / max(l1_ratio, 1e-3)
     lambdas = np.geomspace(largest, largest * (1e-4 if rows > columns else 1e-2), 100)
-    return Problem(in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds, family=family)
+    return Problem(in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds, l1_ratio, family)
 
 
 def in_order(X, order: str):

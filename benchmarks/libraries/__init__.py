@@ -84,13 +84,22 @@ class Adelie(Library):
         return (THREADED, FOLDS_AT_ONCE, ONE_CORE) if dense_bytes > 16e6 else self.ways
 
 
+class RidgeCV(Library):
+    """It shares scikit-learn's environment."""
+
+    @property
+    def home(self) -> Path:
+        return ENVIRONMENTS / "scikit-learn"
+
+
 OURS = Library("lasso-service", (), (THREADED,))
 PEERS = {
     peer.name: peer
     for peer in (
         Glmnet("glmnet", ("r-glmnet=5.0", "r-base=4.5", "r-doparallel=1.0.17"), (FOLDS_AT_ONCE, ONE_CORE)),
-        Library("scikit-learn", ("scikit-learn==1.9.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
+        Library("scikit-learn", ("scikit-learn==1.10.0", "numpy==2.5.5"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
         Adelie("adelie", ("adelie==1.1.52", "numpy==1.26.4"), (FOLDS_AT_ONCE, THREADED, ONE_CORE)),
         Library("celer", ("celer==0.7.4", "scikit-learn==1.6.1", "numpy==2.4.6"), (FOLDS_AT_ONCE, ONE_CORE)),
     )
 }
+RIDGE_CV = RidgeCV("RidgeCV", PEERS["scikit-learn"].packages, (THREADED, ONE_CORE))

@@ -24,18 +24,25 @@ def ours(problem: Problem, workers: int, threads: int):
 def scikit_learn(problem: Problem, workers: int, threads: int):
     from sklearn.linear_model import ElasticNetCV, LassoCV
 
-    if problem.l1_ratio == 1:
-        return _search_then_path(LassoCV(n_jobs=workers), problem)
-    search = ElasticNetCV(l1_ratio=problem.l1_ratio, n_jobs=workers)
-    return _search_then_path(search, problem, l1_ratio=problem.l1_ratio)
+    return _lasso_or_net(LassoCV, ElasticNetCV, problem, workers)
+
+
+def ridge_cv(problem: Problem, workers: int, threads: int):
+    """A smaller job: leave-one-out errors in closed form, without folds, and one model in place of the path."""
+    from sklearn.linear_model import RidgeCV
+
+    X, means, scales = _standardise(problem.X)
+    search = RidgeCV(alphas=len(X) * problem.lambdas).fit(X, problem.y)
+    coefficients = search.coef_ / scales
+    return [-search.best_score_], [search.intercept_ - coefficients @ means], coefficients[None]
 
 
 def celer(problem: Problem, workers: int, threads: int):
-    from celer import LassoCV
+    from celer import ElasticNetCV, LassoCV
     from joblib import parallel_config
 
     with parallel_config(backend="loky"):  # celer holds the GIL, so its folds need processes
-        return _search_then_path(LassoCV(n_jobs=workers), problem)
+        return _lasso_or_net(LassoCV, ElasticNetCV, problem, workers)
 
 
 def adelie(problem: Problem, workers: int, threads: int):
@@ -45,7 +52,7 @@ def adelie(problem: Problem, workers: int, threads: int):
     X, means, scales = _standardise(problem.X)
     held_out = [problem.fold_ids == fold for fold in (-1, *np.unique(problem.fold_ids))]  # first, no rows
     (_, intercepts, coefficients), *folds = Parallel(workers, mmap_mode="c")(
-        delayed(_adelie_path)(X, problem.y, problem.family, problem.lambdas, rows, threads) for rows in held_out
+        delayed(_adelie_path)(X, problem.y, problem.family, problem.l1_ratio, problem.lambdas, rows, threads) for rows in held_out
     )
     classes = problem.n_outputs
     by_class = sparse.csr_array(coefficients)[:, np.arange(X.shape[1] * classes).reshape(-1, classes).T.ravel()]
@@ -55,7 +62,7 @@ def adelie(problem: Problem, workers: int, threads: int):
     return deviance, intercepts, by_class.multiply(np.tile(1 / scales, classes))
 
 
-def _adelie_path(X, y, family: str, lambdas, held_out, threads: int):
+def _adelie_path(X, y, family: str, l1_ratio: float, lambdas, held_out, threads: int):
     """The total held-out deviance, and the path fitted on the other rows."""
     import adelie as ad
 
@@ -78,7 +85,7 @@ def _adelie_path(X, y, family: str, lambdas, held_out, threads: int):
     classes = int(y.max()) + 1 if family == "multinomial" else 1
     matrix = ad.matrix.sparse(sparse.csc_matrix(X), n_threads=threads) if sparse.issparse(X) else X
     options = {"early_exit": False, "n_threads": threads, "progress_bar": False, "intercept": family != "cox"}
-    state = ad.grpnet(matrix, model(y, ~held_out), lmda_path=lambdas / classes, **options)  # its loss is over K too
+    state = ad.grpnet(matrix, model(y, ~held_out), alpha=l1_ratio, lmda_path=lambdas / classes, **options)  # its loss is over K
     intercepts = state.intercepts.reshape(len(lambdas), classes)
     if not held_out.any():
         total = 0
@@ -89,6 +96,12 @@ def _adelie_path(X, y, family: str, lambdas, held_out, threads: int):
     else:
         total = total_deviance(held_out)
     return total, intercepts, state.betas
+
+
+def _lasso_or_net(lasso, net, problem: Problem, workers: int):
+    if problem.l1_ratio == 1:
+        return _search_then_path(lasso(n_jobs=workers), problem)
+    return _search_then_path(net(l1_ratio=problem.l1_ratio, n_jobs=workers), problem, l1_ratio=problem.l1_ratio)
 
 
 def _search_then_path(search, problem: Problem, **path_options):
@@ -128,4 +141,4 @@ def _standardise(X):
     return X, means, scales
 
 
-FITS = {"lasso-service": ours, "scikit-learn": scikit_learn, "adelie": adelie, "celer": celer}
+FITS = {"lasso-service": ours, "scikit-learn": scikit_learn, "RidgeCV": ridge_cv, "adelie": adelie, "celer": celer}

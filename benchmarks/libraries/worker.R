@@ -21,9 +21,10 @@ response <- function(y) {
 y <- response(doubles("y"))
 lambdas <- doubles("lambdas")
 folds <- doubles("fold_ids") + 1
+l1_ratio <- doubles("l1_ratio")
 
 search <- function(x, y, ...) {
-  suppressWarnings(cv.glmnet(x, y, family = family, cox.ties = "efron", ...))
+  suppressWarnings(cv.glmnet(x, y, family = family, alpha = l1_ratio, cox.ties = "efron", ...))
 }
 
 path <- function(fit) {
