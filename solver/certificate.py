@@ -26,6 +26,11 @@ def split_tol(tol: float, split: int) -> float:
     return tol if split == WHOLE else max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
 
 
+def allowed_violation(tol: float, split: int) -> float:
+    """The most that counts as converged."""
+    return tol if split == WHOLE else FOLD_ALLOWANCE * tol
+
+
 def unconverged(whole: Trace, folds: Sequence[Trace], tol: float) -> Iterator[Notice]:
     """A warning if the fit on every row misses its tolerance, and one if any fold does."""
     worst, remedy = whole.violations.max(), "end the path at a larger λ, or raise tol."

@@ -92,8 +92,8 @@ def _no_signal(solver: PathSolver, paths: Paths) -> bool:
     That error is mostly how the folds differ from each other. So a smaller gain counts too, if every fold shares it.
     """
     best, error = minimum(paths), np.nan_to_num(paths.deviance_se)
-    if paths.whole.counts()[0] or len(paths.folds) == 1:
-        null = solver.held_out_null() if paths.whole.counts()[0] else paths.deviance[0]
+    if paths.whole.counts[0] or len(paths.folds) == 1:
+        null = solver.held_out_null() if paths.whole.counts[0] else paths.deviance[0]
         return bool(null - paths.deviance[best] <= error[best])
     if (gain := paths.deviance[0] - paths.deviance[best]) > error[best] or gain <= 0:
         return bool(gain <= 0)

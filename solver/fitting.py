@@ -121,7 +121,7 @@ def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
 
 def _describe(solver: PathSolver, best: _Candidate, index: int, doubts: tuple[Notice, ...]) -> Fit:
     paths, whole, cv = best.paths, best.paths.whole, None
-    solver.control.memory.expect(6 * int(whole.counts().sum()) + _WORDS_PER_SELECTED * int(whole.counts()[index]))
+    solver.control.memory.expect(6 * int(whole.counts.sum()) + _WORDS_PER_SELECTED * int(whole.counts[index]))
     coefficients, null = whole.matrix(solver.n_features), solver.null_deviance or np.nan
     if paths.folds:
         cv = CrossValidation(

@@ -129,7 +129,7 @@ class PathSolver(ABC):
         """Columns that include all that `trace` uses, and are few enough for a Hessian."""
         used = np.zeros(self.n_features, np.bool_)
         for columns, rows in trace.segments:
-            used[columns[rows.any(axis=0)]] = True
+            used[columns[np.any(rows, axis=0)]] = True
         if used.sum() > self.widest_hessian:
             raise InputError(
                 f"{purpose} needs a path of at most {self.widest_hessian:g} features, and this one uses {used.sum()}; "

@@ -54,7 +54,7 @@ class Paths:
         """The points that `max_features` allows."""
         if self.most_features is None:
             return np.ones(len(self.lambdas), np.bool_)
-        return self.whole.counts() <= self.most_features
+        return self.whole.counts <= self.most_features
 
     @cached_property
     def allowed_deviance(self) -> Floats:
@@ -140,7 +140,7 @@ def _ends_search(solver: PathSolver, paths: Paths) -> Mask:
     """The points that explain nearly everything, or that have too many features to be chosen."""
     left = (1 - (solver.saturation or _SATURATED)) * solver.null_deviance
     ends = ~paths.eligible | (paths.whole.training_deviance < left)
-    return ends if paths.folds else ends | (paths.whole.counts() > solver.n_rows / 2)
+    return ends if paths.folds else ends | (paths.whole.counts > solver.n_rows / 2)
 
 
 def _may_improve(solver: PathSolver, paths: Paths, reserve: Floats) -> bool:

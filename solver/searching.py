@@ -79,7 +79,7 @@ def pilots(X: Any, y: ArrayLike, options: Options, control: Control, most_rows: 
 
 def _best(solver: PathSolver, trace: Trace) -> int:
     """By the training rows alone."""
-    counts = trace.counts()
+    counts = trace.counts
     criterion = solver.misfit(trace.training_deviance) + _PRICE * counts
     return int(np.where(counts <= solver.n_rows / 4, criterion, np.inf).argmin())
 

@@ -17,7 +17,7 @@ def choose(solver: PathSolver, paths: Paths) -> int:
     """The index of the point that the options ask for."""
     parameters = solver.parameters
     if not paths.eligible.any():
-        fewest = paths.whole.counts().min()
+        fewest = paths.whole.counts.min()
         raise InputError(
             f"max_features is {parameters.max_features}, but every model on the path has {fewest} or more; "
             "raise it, or change the penalty_factors of 0 or the lambdas"

@@ -83,7 +83,7 @@ def _count_pair(sample: Sample, options: Options, penalty: Penalty, free: Mask, 
     for _ in range(_MOST_ROUNDS):
         lambdas = lam * _STEP ** np.arange(1, _POINTS + 1)
         for split, trace in zip(list(reached), solver.trace(penalty, lambdas, reached), strict=True):
-            ends = (trace.counts() > most + np.count_nonzero(penalty.factors == 0)) | (
+            ends = (trace.counts > most + np.count_nonzero(penalty.factors == 0)) | (
                 lambdas < noise * _left(solver, trace)
             )
             if (last := int(ends.argmax()) - 1 if ends.any() else len(lambdas) - 1) >= 0:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from solver.arrays import Floats, Indices
+from solver.kernels.compressed import pack_rows
 
 
 class Coefficients(NamedTuple):
@@ -26,6 +28,14 @@ class Coefficients(NamedTuple):
 EMPTY = Coefficients(np.empty(0, np.int64), np.empty(0))
 
 
+class Solutions(Protocol):
+    """Points × columns: an array, or something that computes its rows when they are asked for."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, points: Any, /) -> Any: ...
+    def __array__(self) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """Consecutive points share a segment, whose columns hold all their non-zero coefficients.
@@ -33,7 +43,7 @@ class Trace:
     A deviance is twice the mean loss, so for squared error it is the mean squared error.
     """
 
-    segments: list[tuple[Indices, Floats]]  # columns, and points × columns
+    segments: list[tuple[Indices, Solutions]]
     intercepts: Floats
     training_deviance: Floats
     held_out_deviance: Floats  # 0 where nothing is held out
@@ -43,7 +53,7 @@ class Trace:
         return len(self.intercepts)
 
     def solutions(self) -> Iterator[Coefficients]:
-        rows = ((columns, row) for columns, rows in self.segments for row in rows)
+        rows = ((columns, row) for columns, rows in self.segments for row in np.asarray(rows))
         return (_non_zero(*row, intercept) for row, intercept in zip(rows, self.intercepts, strict=True))
 
     def solution(self, point: int) -> Coefficients:
@@ -59,16 +69,19 @@ class Trace:
         for point, (columns, values, _) in enumerate(self.solutions()):
             yield Trace([(columns, values[None])], *(measure[point : point + 1] for measure in self._measures()))
 
+    @cached_property
     def counts(self) -> Indices:
         """The number of non-zero coefficients at each point."""
         return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.segments])
 
     def matrix(self, p: int) -> csr_array:
         """Points × features."""
-        places = [(columns, rows, rows != 0) for columns, rows in self.segments]
-        indices = np.concatenate([columns[used.nonzero()[1]] for columns, _, used in places])
-        values = np.concatenate([rows[used] for _, rows, used in places])
-        matrix = csr_array((values, indices, np.concatenate(([0], self.counts().cumsum()))), (len(self), p))
+        ends = np.concatenate(([0], self.counts.cumsum()))
+        indices, values, point = np.empty(ends[-1], np.int64), np.empty(ends[-1]), 0
+        for columns, rows in self.segments:
+            pack_rows(columns, np.ascontiguousarray(rows), indices[ends[point] :], values[ends[point] :])
+            point += len(rows)
+        matrix = csr_array((values, indices, ends), (len(self), p))
         matrix.sort_indices()
         return matrix
 
@@ -89,6 +102,12 @@ def join(traces: Sequence[Trace]) -> Trace:
     """One trace after another."""
     measures = map(np.concatenate, zip(*(trace._measures() for trace in traces), strict=True))
     return Trace([segment for trace in traces for segment in trace.segments], *measures)
+
+
+def reaches(lambdas: Floats) -> Floats:
+    """Each step in λ as a multiple of the one before; 0 for the first two, which have no line to follow."""
+    steps = np.diff(lambdas)
+    return np.concatenate(([0.0, 0.0], np.minimum(steps[1:] / steps[:-1], 2.0)))[: len(lambdas)]
 
 
 def _non_zero(columns: Indices, row: Floats, intercept: Floats) -> Coefficients:

@@ -1,4 +1,4 @@
-"""SciPy's BLAS, callable from kernels with Fortran's own arguments.
+"""SciPy's BLAS and LAPACK, callable from kernels with Fortran's own arguments.
 
 Unlike `np.dot`, these accumulate in place and take a leading dimension. Fortran reads a C-ordered array as its
 transpose, so the lower triangle of one is UPPER here.
@@ -14,10 +14,10 @@ from numba.extending import get_cython_function_address, intrinsic
 UPPER, LOWER, LEFT, PLAIN, TRANSPOSED, NON_UNIT = (np.uint8(ord(letter)) for letter in "ULLNTN")
 
 
-def _routine(name: str) -> Any:
+def _routine(name: str, library: str = "blas") -> Any:
     # Linked by name and not by address, so that cached kernels stay valid in the next process.
     symbol = f"lasso_{name}"
-    binding.add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_blas", name))
+    binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = []
@@ -40,6 +40,9 @@ def _routine(name: str) -> Any:
 
 
 dgemm = _routine("dgemm")
+dpotrf = _routine("dpotrf", "lapack")
+dsymv = _routine("dsymv")
 dsyrk = _routine("dsyrk")
 dtrmm = _routine("dtrmm")
 dtrsm = _routine("dtrsm")
+dtrsv = _routine("dtrsv")

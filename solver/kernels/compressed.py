@@ -48,6 +48,17 @@ def scatter(x: Compressed, values: Floats, j: int, multiple: float, vector: Floa
 
 
 @kernel
+def pack_rows(columns: Indices, rows: Floats, indices: Indices, values: Floats) -> None:
+    """Write the non-zero entries of `rows` one after another, with their `columns`."""
+    count = 0
+    for row in rows:
+        for k in range(len(row)):
+            if row[k] != 0:
+                indices[count], values[count] = columns[k], row[k]
+                count += 1
+
+
+@kernel
 def line_products(x: Compressed, vector: Floats, out: Floats) -> None:
     for j in range(len(out)):
         out[j] = line_dot(x, j, vector)

@@ -18,11 +18,7 @@ def choose_algorithm(n: int, p: int, nnz: int | None, parameters: Parameters) ->
     """`nnz` is None for dense data. The boundaries are where `benchmarks/algorithms.py` finds the times to cross."""
     if nnz is not None:
         return "tall" if p <= 500 or (p <= 4096 and p * p <= 20 * nnz) else "sweeps"
-    if p <= 450 + 1.7 * n:
-        return "tall"
-    if min(parameters.ratios) < 0.01:  # nearly every feature is in the model
-        return "tall" if p <= 1000 else "sweeps"
-    return "wide"
+    return "tall" if p <= 450 + 1.7 * n else "wide"
 
 
 def open_solver(

@@ -18,7 +18,7 @@ from solver.penalty import Penalty
 from solver.sample import Sample
 from solver.scaling import reciprocal, scaling
 from solver.shift import Shifted
-from solver.trace import Coefficients, Trace
+from solver.trace import Coefficients, Trace, reaches
 
 
 class SweepSolver(RowSolver):
@@ -44,7 +44,7 @@ class SweepSolver(RowSolver):
             measure(problem, sweeper.now, sweeper.residual)
             tol = split_tol(self.parameters.tol, split)
             segments, measures = [], []
-            for lam, reach in zip(lambdas, _reaches(lambdas), strict=True):
+            for lam, reach in zip(lambdas, reaches(lambdas), strict=True):
                 violation = sweeps.solve(problem, sweeper, lam, reach, tol, floor, control.stop)
                 control.check()
                 control.report(next(solved) / (len(starts) * len(lambdas)))
@@ -101,9 +101,3 @@ def _describe(x: Compressed, shares: Floats) -> tuple[Floats, Floats]:
     mean, variance = np.empty((2, len(x.indptr) - 1))
     summarise_lines(x, shares, mean, variance)
     return mean, variance
-
-
-def _reaches(lambdas: Floats) -> Floats:
-    """Each step in λ as a multiple of the one before; 0 for the first two, which have no line to follow."""
-    steps = np.diff(lambdas)
-    return np.concatenate(([0.0, 0.0], np.minimum(steps[1:] / steps[:-1], 2.0)))[: len(lambdas)]

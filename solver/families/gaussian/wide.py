@@ -5,13 +5,15 @@ columns. It only screens: a column that it cannot clear, allowing for rounding, 
 are solved again. Answers and certificates are double precision.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import batched
 
 import numpy as np
 
 from solver.arrays import Floats, Indices, Singles
 from solver.control import Control
+from solver.families.gaussian.dual import DualSolver, has_dual
 from solver.families.gaussian.least_squares import RowSolver
 from solver.families.gaussian.sweeps import SweepSolver
 from solver.families.gaussian.wide_fold import WideFold
@@ -27,6 +29,9 @@ from solver.trace import Coefficients, Trace, join
 
 _TILE = 2**15  # entries of X prepared at once; they fit the second-level cache
 _PANEL = 2048  # columns in one task of the product
+
+# Solves some splits together, as far down the λ as it can, and reports its progress. A trace comes in pieces.
+type _Stage = Callable[[Penalty, Floats, Mapping[int, Coefficients], Callable[[float], None]], list[list[Trace]]]
 
 
 def folds_in_step(n: int, p: int) -> int:
@@ -52,19 +57,23 @@ class WideSolver(RowSolver):
         super().__init__(mean, variance, sample, folds, parameters, control)
 
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
-        splits, together = list(starts), folds_in_step(len(self._shares), self.n_features)
-        traces: dict[int, list[Trace]] = {}
-        for first in range(0, len(splits), together):
-            group = {split: starts[split] for split in splits[first : first + together]}
-            traces |= self._in_step(penalty, lambdas, group, first, len(splits))
-        solved = {split: sum(map(len, pieces)) for split, pieces in traces.items()}
-        if (done := min(solved.values())) < len(lambdas):  # a working set outgrew its limit
-            traces = {split: [join(pieces).head(done)] if done else [] for split, pieces in traces.items()}
-            latest = {split: pieces[0].solution(-1) if done else starts[split] for split, pieces in traces.items()}
+        """Working sets go as far as they stay small. Then comes the dual, if there is one, and sweeps do the rest."""
+        dual, done = has_dual(penalty, self.n_rows), 0
+        stages: list[_Stage] = [] if dual and penalty.ratio == 0 else [partial(self._in_step, dual)]
+        stages += [lambda *arguments: self._dual.trace(*arguments)] if dual else []
+        traces: list[list[Trace]] = [[] for _ in starts]
+        for stage in stages:
+            reached = self._in_groups(stage, penalty, lambdas[done:], starts)
+            if count := min(sum(map(len, pieces)) for pieces in reached):
+                for pieces, more in zip(traces, reached, strict=True):
+                    pieces.append(join(more).head(count))
+            if (done := done + count) == len(lambdas):
+                return list(map(join, traces))
+            if count:
+                starts = {split: pieces[-1].solution(-1) for split, pieces in zip(starts, traces, strict=True)}
             self.control.begin(0.9)
-            for pieces, rest in zip(traces.values(), self._sweeps.trace(penalty, lambdas[done:], latest), strict=True):
-                pieces.append(rest)
-        return [join(pieces) for pieces in traces.values()]
+        rests = self._sweeps.trace(penalty, lambdas[done:], starts)
+        return [join([*pieces, rest]) for pieces, rest in zip(traces, rests, strict=True)]
 
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
         fitted, products = np.zeros(len(self.y)), np.empty(self.n_features)
@@ -87,6 +96,10 @@ class WideSolver(RowSolver):
     @cached_property
     def _sweeps(self) -> SweepSolver:
         return SweepSolver(self.sample, self.folds, self.parameters, self.control)
+
+    @cached_property
+    def _dual(self) -> DualSolver:
+        return DualSolver(self, self._origin, self._inverse_of)
 
     def _prepare(self, sample: Sample, folds: Folds, parameters: Parameters, panel: slice) -> Floats:
         """Fill in a panel's block summaries and screening columns; return its means and variances."""
@@ -113,15 +126,35 @@ class WideSolver(RowSolver):
             self._screen[n, part] = (mean - centre) * inverse
         return described
 
+    def _in_groups(
+        self, stage: _Stage, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]
+    ) -> list[list[Trace]]:
+        """Run a stage on as many splits at a time as there is room for."""
+        traces: list[list[Trace]] = []
+        for group in batched(starts.items(), folds_in_step(len(self._shares), self.n_features), strict=False):
+
+            def report(done: float, size: int = len(group)) -> None:
+                self.control.report((len(traces) + done * size) / len(starts))
+
+            traces += stage(penalty, lambdas, dict(group), report)
+        return traces
+
     def _in_step(
-        self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients], before: int, total: int
-    ) -> dict[int, list[Trace]]:
+        self,
+        dual: bool,
+        penalty: Penalty,
+        lambdas: Floats,
+        starts: Mapping[int, Coefficients],
+        report: Callable[[float], None],
+    ) -> list[list[Trace]]:
         """Trace a group of splits, until they finish or one of them outgrows its working set."""
         floor = self.floor * self.spreads.min(where=self.spreads > 0, initial=self.spreads.max() or 1.0)
-        cost = 4.0 * len(starts) * len(self._shares) * self.n_features
+        cost = 4.0 * len(starts) * self.n_rows * self.n_features
+        # Past this many columns, the next stage is about as quick as solves with their Gram matrix, and far smaller.
+        limit = max(2 * self.n_rows, 400 if dual else int(np.clip(0.75 * np.sqrt(self.sample.x.size), 400, 1500)))
 
         def begin(split: int) -> WideFold:
-            working = WorkingSet(self, split, own := penalty.of_split(split))
+            working = WorkingSet(self, split, own := penalty.of_split(split), limit)
             self.control.memory.keep(6 * self.n_features + 80 * len(self._shares), working)
             fold = WideFold(working, self._screen_of(split, own), lambdas, starts[split], floor, self.control.stop)
             fold.advance()
@@ -138,8 +171,8 @@ class WideSolver(RowSolver):
             ends = np.cumsum([len(fold.residuals) for fold in busy])
             turns = [(fold, products[end - len(fold.residuals) : end]) for fold, end in zip(busy, ends, strict=True)]
             self.control.map(lambda turn: turn[0].review(turn[1]), turns, cost)
-            self.control.report((before + sum(fold.done for fold in folds) / len(lambdas)) / total)
-        return {split: fold.traces for split, fold in zip(starts, folds, strict=True)}
+            report(sum(fold.done for fold in folds) / len(folds) / len(lambdas))
+        return [fold.traces for fold in folds]
 
     def _products(self, rows: Singles, out: Singles) -> Singles:
         def multiply(panel: slice) -> None:
@@ -148,16 +181,19 @@ class WideSolver(RowSolver):
         self.control.map(multiply, self._panels, float(rows.size) * self.n_features)
         return out
 
+    def _inverse_of(self, split: int) -> Floats:
+        """The inverse scales of the columns on a split's training rows."""
+        if split == WHOLE:
+            return self.scaling.inverse
+        shares, blocks = np.zeros(len(self._block_shares)), self.splits.training_blocks(split)
+        shares[blocks] = self._block_shares[blocks] / self._block_shares[blocks].sum()
+        mean, variance = np.zeros((2, self.n_features))
+        pool_blocks(shares, self._means, self._variances, mean, variance)
+        return scaling(self._origin + mean, variance, self.parameters).inverse
+
     def _screen_of(self, split: int, penalty: Penalty) -> Screen:
         """The gains that turn a product with a screening column into that feature's score in this split."""
-        inverse = self.scaling.inverse
-        if split != WHOLE:
-            shares, blocks = np.zeros(len(self._block_shares)), self.splits.training_blocks(split)
-            shares[blocks] = self._block_shares[blocks] / self._block_shares[blocks].sum()
-            mean, variance = np.zeros((2, self.n_features))
-            pool_blocks(shares, self._means, self._variances, mean, variance)
-            inverse = scaling(self._origin + mean, variance, self.parameters).inverse
-        spreads = self._unit * inverse
+        spreads = self._unit * self._inverse_of(split)
         gain = spreads / np.maximum(penalty.ratio * penalty.factors, 1e-35 * spreads + 1e-300)
         rising, falling = (
             (gain * (penalty.upper > 0)).astype(np.float32),

@@ -34,7 +34,7 @@ class _Slots(NamedTuple):
 class WorkingSet:
     """Columns sit in slots, standardised on the training rows. Training rows come first; every row is times √share."""
 
-    def __init__(self, solver: RowSolver, split: int, penalty: Penalty) -> None:
+    def __init__(self, solver: RowSolver, split: int, penalty: Penalty, limit: int) -> None:
         sample, folds = solver.sample, solver.folds
         self._x, self.penalty, self.parameters, self._floor = sample.x, penalty, solver.parameters, solver.floor
         self._memory = solver.control.memory
@@ -48,8 +48,7 @@ class WorkingSet:
         self._y = sample.y[None, self._rows].copy()
         self._y_centre = self._standardise(self._y, scale=False)[0][0]
 
-        # Past its limit, sweeps over X are about as quick as solves with its Gram matrix, and take far less memory.
-        self.size, self.limit = 0, max(2 * len(self._rows), int(np.clip(0.75 * np.sqrt(sample.x.size), 400, 1500)))
+        self.size, self.limit = 0, limit
         self._columns = np.empty(0, np.int64)
         self._data, self._gram = np.empty((0, len(self._rows))), np.empty((0, 0))
         self._vectors = np.empty((len(_Slots._fields), 0))
