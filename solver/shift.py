@@ -14,6 +14,8 @@ from solver.kernels.compressed import Compressed, correlate
 from solver.sample import Sample
 from solver.scaling import above, reciprocal
 
+_LONG = 1 / 3  # of the rows
+
 
 class Shifted:
     """[X y] less an `origin`. Rows of weight 0 hold nothing that is not finite.
@@ -49,11 +51,19 @@ class Shifted:
     def by_length(self) -> tuple[Indices, Compressed]:
         """The order of the columns that have entries, and those columns.
 
-        They go from the shortest up, which lets the processor predict where each ends.
+        They go from the shortest up, which lets the processor predict where each ends. The longest are filled in with
+        zeros, as a full column is quicker to read.
         """
-        lengths = np.diff(self.by_column.indptr)
+        x, n = self.by_column, len(self.y)
+        lengths = np.diff(x.indptr)
         order = lengths.argsort(kind="stable")[np.count_nonzero(lengths == 0) :]
-        return order, _compressed(self.matrix.tocsc()[:, order]) if self._sample.is_sparse else self.by_column
+        if not self._sample.is_sparse:
+            return order, x
+        columns, long = sparse.csr_array((x.values, x.indices, x.indptr), (len(lengths), n)), lengths[order] > _LONG * n
+        short, full = columns[order[~long]], columns[order[long]].toarray()
+        ends = np.concatenate((short.indptr, short.nnz + n * np.arange(1, len(full) + 1)))
+        rows = np.concatenate((short.indices, np.tile(np.arange(n), len(full))), dtype=np.uint32, casting="unsafe")
+        return order, Compressed(ends, rows, np.concatenate((short.data, full.ravel())))
 
     def correlated(
         self, columns: Indices, least: float, mean: Floats, variance: Floats, control: Control

@@ -30,10 +30,13 @@ def kkt_violation(
     penalty: ScaledPenalty, lam: float, beta: Floats, gradient: Floats, spreads: Floats, level: float, floor: float
 ) -> float:
     """The worst violation relative to `level`, which is λ for the certificate. It is infinite after an overflow."""
-    worst = total = 0.0
+    worst = 0.0
     for j in range(len(beta)):
-        total += gradient[j] + beta[j]
+        if beta[j] == 0 and abs(gradient[j]) <= lam * penalty.l1[j]:
+            continue
+        if not math.isfinite(gradient[j] + beta[j]):
+            return math.inf
         excess = violation(penalty, j, lam, beta[j], gradient[j])
         if excess > worst * level:
             worst = max(worst, excess / divisor(level, floor, spreads[j]))
-    return worst if math.isfinite(total) else math.inf
+    return worst

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from solver.arrays import Floats, Indices
 from solver.kernels.jit import inline_kernel, kernel
-from solver.kernels.vectors import dot, subtract, total, weighted_squares
+from solver.kernels.vectors import dot, subtract, total
 
 
 class Compressed(NamedTuple):
@@ -64,20 +64,6 @@ def line_products(x: Compressed, vector: Floats, out: Floats) -> None:
         out[j] = line_dot(x, j, vector)
 
 
-@inline_kernel
-def weigh_line(x: Compressed, j: int, weights: Floats, weighted: Floats) -> tuple[float, float]:
-    """The weighted sums of line j and of its squares. For a sparse x, its terms are also written to `weighted`."""
-    start, end = np.uint64(x.indptr[j]), np.uint64(x.indptr[j + 1])
-    if len(weighted) == 0:
-        return dot(weights, x.values[start:end]), weighted_squares(weights, x.values[start:end], 0.0)
-    sums = squares = 0.0
-    for k in range(start, end):
-        weighted[k] = term = weights[x.indices[k]] * x.values[k]
-        sums += term
-        squares += term * x.values[k]
-    return sums, squares
-
-
 @kernel
 def lines_linear(x: Compressed, lines: Indices, lanes: Indices, coefficients: Floats, etas: Floats) -> None:
     """For each lane and output, η = b + Σ β_j · its line j, where its `coefficients` are [b β]."""
@@ -101,9 +87,15 @@ def lines_gradient(x: Compressed, lines: Indices, lanes: Indices, residuals: Flo
                 into[j + 1] = line_dot(x, chosen[j], residual)
 
 
-@kernel
-def summarise_lines(x: Compressed, weights: Floats, mean: Floats, variance: Floats) -> None:
+def describe_lines(x: Compressed, weights: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of each line, under weights that sum to 1."""
+    mean, variance = np.empty((2, len(x.indptr) - 1))
+    _summarise_lines(x, weights, mean, variance)
+    return mean, variance
+
+
+@kernel
+def _summarise_lines(x: Compressed, weights: Floats, mean: Floats, variance: Floats) -> None:
     weighted_rows = 0
     for weight in weights:
         weighted_rows += weight > 0

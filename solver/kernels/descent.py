@@ -43,6 +43,13 @@ class Work(NamedTuple):
     stale_solves: Indices  # one entry: the solves spent since it was
 
 
+def empty_work(size: int) -> Work:
+    beta, gradient, earlier_gradient, spread, step = np.empty((5, size))
+    return Work(
+        beta, gradient, earlier_gradient, spread, step, np.empty(size, np.int64), np.zeros(1), np.zeros(1, np.int64)
+    )
+
+
 @kernel
 def trace(
     problem: GramProblem,

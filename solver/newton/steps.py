@@ -7,11 +7,12 @@ import numpy as np
 from solver.arrays import Indices
 from solver.folds import WHOLE
 from solver.kernels import sweeps
+from solver.kernels.anderson import empty_history
 from solver.kernels.cholesky import BATCH, empty_factor, padded
 from solver.kernels.coordinate import ScaledPenalty
 from solver.kernels.descent import Work
 from solver.kernels.newton import FORECAST, STEP, Hessians, Run, confine_forecast, gram_steps
-from solver.kernels.residual import Iterate, ResidualProblem
+from solver.kernels.residual import Features, ResidualProblem, empty_room
 from solver.newton.design import ByColumn
 from solver.newton.iteration import Lane, Newton
 from solver.newton.objective import Objective
@@ -103,12 +104,12 @@ class SweepNewton(Newton):
         super().__init__(objective, lanes, floor)
         (outputs, width), data = objective.shape, objective.data
         objective.control.memory.keep((20 + 6 * outputs) * objective.n_rows + 20 * width, self)
-        self._sweeper = sweeps.empty_sweeper(objective.n_rows, width - 1)
+        self._weighted, history = np.empty(objective.n_rows + 1), empty_history(objective.n_rows, width - 1)
         self._centre, self._curvature = np.zeros((2, width - 1))
         self._diagonals = np.ones(objective.spreads.shape)  # of the Hessians, as the sweeps last saw them
         assert isinstance(data.design, ByColumn)
-        self._weighted_x = np.empty(len(data.design.x.indices))
-        objective.control.memory.keep(len(self._weighted_x), self)
+        self._sweeper = sweeps.Sweeper(sweeps.empty_block(0), empty_room(data.design.x), history)
+        objective.control.memory.keep(2.5 * len(data.design.x.indices), self)
         self._coupled = outputs > 1 or not data.family.by_row
         self._weights = list(map(data.training_shares, objective.splits))
 
@@ -128,29 +129,25 @@ class SweepNewton(Newton):
         objective, state, data = self.objective, self.lanes.state[lane], self.objective.data
         assert isinstance(data.design, ByColumn)
         betas, gradients = self.lanes.trial[lane].reshape(2, *objective.shape)
-        penalty, weighted = self.lanes.penalty[lane].reshape(4, *objective.shape), self._sweeper.now.weighted
+        penalty, weighted = self.lanes.penalty[lane].reshape(4, *objective.shape), self._weighted
         eta, centred = objective.eta(lane, betas.ravel()), bool(data.parameters.fit_intercept)
         lam = run.lambdas[lane, state["point"]]
         for output, (beta, gradient) in enumerate(zip(betas, gradients, strict=True)):
             slope, curvature = (part[output] for part in data.family.derivatives(eta, self._weights[lane]))
             total, before, inverse = curvature.sum(), beta.copy(), objective.frames.inverse[lane, output]
+            spreads, scaled = objective.spreads[lane, output, 1:], ScaledPenalty(*penalty[:, output, 1:])
             problem = ResidualProblem(
                 x=data.design.x,
-                weighted_x=self._weighted_x,
-                y=slope,
                 weights=curvature / total,
                 inverse_weights=total / np.where(curvature > 0, curvature, np.inf),
+                weighted=weighted,
                 centred=centred,
                 noise=0.0,
-                centre=self._centre,
-                inverse=inverse[1:],
-                curvature=self._curvature,
-                spread=objective.spreads[lane, output, 1:],
-                penalty=ScaledPenalty(*penalty[:, output, 1:]),
+                features=Features(beta[1:], self._centre, inverse[1:], self._curvature, spreads, scaled),
             )
             weighted[:-1], weighted[-1] = slope / total, slope.sum() / total * centred
-            sweeper = self._sweeper._replace(now=Iterate(beta[1:], gradient[1:] / total, weighted))
-            sweeps.improve(problem, sweeper, lam / total, goal, state["tol"], run.floor / total, objective.control.stop)
+            tolerance = sweeps.tolerance_at(problem.features, lam / total, run.floor / total, state["tol"])
+            sweeps.improve(problem, self._sweeper, gradient[1:] / total, tolerance, goal, objective.control.stop)
             self._diagonals[lane, output] = total * np.append(inverse[0] ** 2, self._curvature)
             if data.has_intercept:
                 recentred = ((beta - before) * inverse) @ objective.frames.shift[lane, output]
