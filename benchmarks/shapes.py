@@ -151,12 +151,16 @@ def load(name: str, seed: int = 0, scale: float = 1.0, order: str = "C", data: P
     return pose(X, y, seed, order, len(y) if name == "leave-one-out" else 10, family, l1_ratio)
 
 
-def pose(X, y, seed: int = 0, order: str = "C", folds: int = 10, family: str = "gaussian", l1_ratio: float = 1.0) -> Problem:
+def pose(
+    X, y, seed: int = 0, order: str = "C", folds: int = 10, family: str = "gaussian", l1_ratio: float = 1.0
+) -> Problem:
     """Add glmnet's default grid, which treats ridge as an L1 share of 0.001, and shuffled folds to data."""
     rows, columns = X.shape
     largest = np.abs(empty_gradient(X, y, family)).max() / max(l1_ratio, 1e-3)
     lambdas = np.geomspace(largest, largest * (1e-4 if rows > columns else 1e-2), 100)
-    return Problem(in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds, l1_ratio, family)
+    return Problem(
+        in_order(X, order), y, lambdas, np.random.default_rng(seed).permutation(rows) % folds, l1_ratio, family
+    )
 
 
 def in_order(X, order: str):

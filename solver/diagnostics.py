@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array
 
 from solver.folds import WHOLE
-from solver.kernels.cholesky import DEPENDENT
-from solver.path_solver import PathSolver
+from solver.path_solver import PathSolver, square_root
 from solver.paths import Paths, saturated
 from solver.results import Notice, Stability
 from solver.selection import minimum
@@ -91,7 +89,7 @@ def _no_signal(solver: PathSolver, paths: Paths) -> bool:
 
     That error is mostly how the folds differ from each other. So a smaller gain counts too, if every fold shares it.
     """
-    best, error = minimum(paths), np.nan_to_num(paths.deviance_se)
+    best, error = int(paths.deviance.argmin()), np.nan_to_num(paths.deviance_se)  # whatever `max_features` allows
     if paths.whole.counts[0] or len(paths.folds) == 1:
         null = solver.held_out_null() if paths.whole.counts[0] else paths.deviance[0]
         return bool(null - paths.deviance[best] <= error[best])
@@ -118,6 +116,5 @@ def _rank_deficient(solver: PathSolver, at: Coefficients) -> bool:
     if len(live) > solver.widest_hessian:
         return False
     [hessian] = solver.hessians(live, [at])
-    solver.control.memory.expect(2 * hessian.size)
-    spread = np.sqrt(hessian.diagonal())
-    return bool(dpstrf(hessian / spread / spread[:, None], tol=DEPENDENT)[2] < len(live))
+    solver.control.memory.expect(3 * hessian.size)
+    return len(square_root(hessian).T) < len(live)

@@ -82,6 +82,8 @@ def warm_up(families: Iterable[FamilyName] = get_args(FamilyName)) -> None:
             fit(matrix, targets.get(family, labels), options, algorithm=algorithm)
         if family == "gaussian":
             fit(x, targets[family], Options(lambda_=0.01, exact_path=True))
+            fit(np.tile(x, 30), targets[family], Options(n_lambdas=2), algorithm="tall")  # folds as rows
+            fit(x, targets[family], Options(n_lambdas=2, l1_ratio=0, positive=True), algorithm="wide")  # the dual
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _trace(solver: PathSolver, penalty: Penalty) -> _Candidate:
     if paths.lambdas[-1] == 0 < grid.lambda_max:
         solver.require_optimum(paths.penalty)
     if parameters.exact_path:
-        grid, exact = with_knots(solver, grid, paths.lambdas)
+        grid, exact = with_knots(solver, grid, paths.lambdas, paths.whole)
         paths = trace_paths(solver, grid)
     if budgeted is not None:
         paths = end_with(paths, budgeted)

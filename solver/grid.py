@@ -10,7 +10,7 @@ from solver.errors import InputError
 from solver.path_solver import PathSolver
 from solver.penalty import Penalty
 from solver.scaling import reciprocal
-from solver.trace import EMPTY, Coefficients
+from solver.trace import EMPTY, Coefficients, Trace
 
 # A ridge term shrinks a direction of variance d by λ / (d + λ), whatever the target's unit.
 _RIDGE_TOP = 100  # times the columns' total variance: every direction is shrunk to under 1%
@@ -66,9 +66,9 @@ def end_at(lambdas: Floats, last: float) -> Floats:
     return np.append(lambdas[lambdas > last * (1 + 1e-12)], last)
 
 
-def with_knots(solver: PathSolver, grid: Grid, lambdas: Floats) -> tuple[Grid, bool]:
-    """A grid of `lambdas` and the path's knots among them, and whether those are all the knots."""
-    knots, exact = solver.knots(grid.penalty, grid.start, grid.lambda_max, lambdas[-1])
+def with_knots(solver: PathSolver, grid: Grid, lambdas: Floats, whole: Trace) -> tuple[Grid, bool]:
+    """A grid of `lambdas`, which gave `whole`, and the path's knots among them; and whether those are all the knots."""
+    knots, exact = solver.knots(grid.penalty, grid.start, grid.lambda_max, lambdas[-1], whole)
     knots = knots[knots < lambdas[0]]
     solver.control.memory.expect(2 * len(knots) * len(lambdas))
     knots = knots[np.abs(knots[:, None] - lambdas).min(axis=1) > _SAME * knots]

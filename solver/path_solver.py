@@ -7,16 +7,18 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from solver.arrays import Floats, Indices
 from solver.certificate import violation_floor
 from solver.control import Control
 from solver.errors import InputError
 from solver.folds import WHOLE, Splits
+from solver.kernels.cholesky import DEPENDENT
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.results import Survival
-from solver.scaling import Scaling
+from solver.scaling import Scaling, reciprocal
 from solver.trace import EMPTY, Coefficients, Trace
 
 
@@ -53,6 +55,22 @@ class PathSolver(ABC):
     def hessians(self, columns: Indices, points: Iterable[Coefficients]) -> Iterator[Floats]:
         """The loss's Hessian in these ascending columns, over every row, at each of some points."""
 
+    def hessian_roots(self, trace: Trace, purpose: str) -> tuple[Indices, Iterator[Floats]]:
+        """Columns that include all that `trace` uses, and at each of its points an R for which RRᵀ is their Hessian.
+
+        An R has no more columns than X has rows. While the Hessian stays the same, so does the object.
+        """
+
+        def roots(columns: Indices) -> Iterator[Floats]:
+            latest = None
+            for hessian in self.hessians(columns, trace.solutions()):
+                if hessian is not latest:
+                    self.control.memory.expect(3 * hessian.size)
+                    latest, root = hessian, square_root(hessian)
+                yield root
+
+        return (used := self.used_columns(trace, purpose)), roots(used)
+
     @abstractmethod
     def correlated(self, columns: Indices, least: float) -> Iterator[tuple[Indices, Floats]]:
         """For each of `columns`, the columns whose absolute correlation with it exceeds `least`, and those values."""
@@ -72,8 +90,11 @@ class PathSolver(ABC):
         """What the rounding error of a deviance is relative to."""
         return self.null_deviance
 
-    def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float) -> tuple[Floats, bool]:
-        """Each λ from `top` down to `end` at which a feature enters or leaves, and whether those are all."""
+    def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float, known: Trace) -> tuple[Floats, bool]:
+        """Each λ from `top` down to `end` at which a feature enters or leaves, and whether those are all.
+
+        `known` holds some points of that path.
+        """
         raise InputError("exact_path needs a path of straight pieces, which only squared error has")
 
     def require_optimum(self, penalty: Penalty) -> None:  # noqa: B027 (squared error always has one)
@@ -127,12 +148,17 @@ class PathSolver(ABC):
 
     def used_columns(self, trace: Trace, purpose: str) -> Indices:
         """Columns that include all that `trace` uses, and are few enough for a Hessian."""
-        used = np.zeros(self.n_features, np.bool_)
-        for columns, rows in trace.segments:
-            used[columns[np.any(rows, axis=0)]] = True
-        if used.sum() > self.widest_hessian:
+        if len(used := trace.used()) > self.widest_hessian:
             raise InputError(
-                f"{purpose} needs a path of at most {self.widest_hessian:g} features, and this one uses {used.sum()}; "
+                f"{purpose} needs a path of at most {self.widest_hessian:g} features, and this one uses {len(used)}; "
                 "raise lambda_min_ratio"
             )
-        return used.nonzero()[0] if used.any() else np.zeros(1, np.int64)
+        return used if len(used) else np.zeros(1, np.int64)
+
+
+def square_root(hessian: Floats) -> Floats:
+    """An R for which RRᵀ is `hessian`, with as many columns as its rank."""
+    spreads = np.sqrt(np.maximum(hessian.diagonal(), 0))
+    inverse = reciprocal(spreads)
+    lower, pivots, rank, _ = dpstrf(hessian * inverse * inverse[:, None], tol=DEPENDENT, lower=True)
+    return np.asarray(np.tril(lower[:, :rank])[pivots.argsort()] * spreads[:, None])

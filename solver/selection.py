@@ -4,11 +4,13 @@ from dataclasses import replace
 from math import lgamma
 
 import numpy as np
+from scipy.linalg import orth
 
 from solver.arrays import Floats
 from solver.errors import InputError
 from solver.path_solver import PathSolver
 from solver.paths import Paths
+from solver.scaling import reciprocal
 
 GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)  # the penalised model's share of a relaxed one; a tie goes to the larger
 
@@ -78,13 +80,23 @@ def _degrees_of_freedom(solver: PathSolver, paths: Paths) -> Floats:
     ]
     if penalty.ratio == 1 or not any(map(len, free)):
         return np.array([len(columns) for columns in free], dtype=float)
-    used = solver.used_columns(paths.whole, f"select={solver.parameters.select} with an l1_ratio below 1")
+    used, roots = solver.hessian_roots(paths.whole, f"select={solver.parameters.select} with an l1_ratio below 1")
     solver.control.memory.keep(sum(map(len, free)), used)
-    hessians, freedom = solver.hessians(used, paths.whole.solutions()), []
-    for lam, columns, hessian in zip(paths.lambdas, free, hessians, strict=True):
+    freedom, known = [], (np.empty(0), free[0])
+    for lam, columns, root in zip(paths.lambdas, free, roots, strict=True):
         solver.control.check()
-        solver.control.memory.expect(4 * len(columns) ** 2)
-        block = hessian[np.ix_(*2 * [used.searchsorted(columns)])]
-        ridge = lam * (1 - penalty.ratio) * penalty.factors[columns] + 1e-12 * block.diagonal()
-        freedom.append(np.linalg.solve(block + np.diag(ridge), block).trace())
+        if root is not known[0] or not np.array_equal(columns, known[1]):  # for ridge, once is enough
+            solver.control.memory.expect(4 * len(columns) * root.shape[1])
+            ridges, known = (1 - penalty.ratio) * penalty.factors[columns], (root, columns)
+            unshrunk, variances = _directions(root[used.searchsorted(columns)], ridges)
+        freedom.append(unshrunk + (variances / (variances + lam)).sum())
     return np.array(freedom)
+
+
+def _directions(root: Floats, ridges: Floats) -> tuple[int, Floats]:
+    """How many directions have no ridge term, and the variance of each of the others, over its ridge term."""
+    free, shrunk = root[ridges == 0], root[ridges > 0] / np.sqrt(ridges[ridges > 0, None])
+    basis = orth((free * reciprocal(np.linalg.norm(free, axis=1, keepdims=True))).T, 1e-6)
+    shrunk -= shrunk @ basis @ basis.T
+    variances = np.linalg.eigvalsh(shrunk @ shrunk.T if len(shrunk) < shrunk.shape[1] else shrunk.T @ shrunk)
+    return basis.shape[1], variances[variances > 1e-14 * variances.max(initial=0)]

@@ -74,6 +74,10 @@ class Trace:
         """The number of non-zero coefficients at each point."""
         return np.concatenate([np.count_nonzero(rows, axis=1) for _, rows in self.segments])
 
+    def used(self) -> Indices:
+        """The features that are non-zero at any point, ascending."""
+        return np.unique(np.concatenate([columns[np.any(rows, axis=0)] for columns, rows in self.segments]))
+
     def matrix(self, p: int) -> csr_array:
         """Points × features."""
         ends = np.concatenate(([0], self.counts.cumsum()))

@@ -52,7 +52,8 @@ def adelie(problem: Problem, workers: int, threads: int):
     X, means, scales = _standardise(problem.X)
     held_out = [problem.fold_ids == fold for fold in (-1, *np.unique(problem.fold_ids))]  # first, no rows
     (_, intercepts, coefficients), *folds = Parallel(workers, mmap_mode="c")(
-        delayed(_adelie_path)(X, problem.y, problem.family, problem.l1_ratio, problem.lambdas, rows, threads) for rows in held_out
+        delayed(_adelie_path)(X, problem.y, problem.family, problem.l1_ratio, problem.lambdas, rows, threads)
+        for rows in held_out
     )
     classes = problem.n_outputs
     by_class = sparse.csr_array(coefficients)[:, np.arange(X.shape[1] * classes).reshape(-1, classes).T.ravel()]
@@ -85,7 +86,9 @@ def _adelie_path(X, y, family: str, l1_ratio: float, lambdas, held_out, threads:
     classes = int(y.max()) + 1 if family == "multinomial" else 1
     matrix = ad.matrix.sparse(sparse.csc_matrix(X), n_threads=threads) if sparse.issparse(X) else X
     options = {"early_exit": False, "n_threads": threads, "progress_bar": False, "intercept": family != "cox"}
-    state = ad.grpnet(matrix, model(y, ~held_out), alpha=l1_ratio, lmda_path=lambdas / classes, **options)  # its loss is over K
+    state = ad.grpnet(
+        matrix, model(y, ~held_out), alpha=l1_ratio, lmda_path=lambdas / classes, **options
+    )  # its loss is over K
     intercepts = state.intercepts.reshape(len(lambdas), classes)
     if not held_out.any():
         total = 0

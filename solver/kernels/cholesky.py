@@ -7,8 +7,8 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.kernels.blas import LEFT, LOWER, NON_UNIT, PLAIN, dtrsm
-from solver.kernels.jit import kernel
-from solver.kernels.vectors import copy, dot, dot4, subtract, subtract4
+from solver.kernels.jit import inline_kernel, kernel
+from solver.kernels.vectors import Four, copy, dot, dot4, subtract, subtract4, subtract4_twice
 
 BATCH = 128  # features appended in one pass over the factor
 DEPENDENT = 1e-10  # a column with less than this share of its variance left depends on the active ones
@@ -51,25 +51,34 @@ def empty_factor(capacity: int, *stack: int) -> Factor:
 @kernel
 def solve_forward(upper: Floats, size: int, rows: Floats) -> None:
     """Replace each of `rows` by U⁻ᵀ row."""
-    if len(rows) >= 12 and size >= 500:  # enough work to repay BLAS for repacking U
+    if len(rows) >= 24 and size >= 500:  # enough work to repay BLAS for repacking U
         dtrsm((LEFT, LOWER, PLAIN, NON_UNIT, size, len(rows), 1.0, upper, upper.shape[1], rows, rows.shape[1]))
         return
     whole = size - size % 4
     for i in range(0, whole, 4):
         u0, u1, u2, u3 = upper[i], upper[i + 1], upper[i + 2], upper[i + 3]
-        d0, d1, d2, d3 = 1 / u0[i], 1 / u1[i + 1], 1 / u2[i + 2], 1 / u3[i + 3]
-        rest = slice(i + 4, size)
-        for k in range(len(rows)):
-            x = rows[k]
-            x[i] = a0 = x[i] * d0
-            x[i + 1] = a1 = (x[i + 1] - a0 * u0[i + 1]) * d1
-            x[i + 2] = a2 = (x[i + 2] - a0 * u0[i + 2] - a1 * u1[i + 2]) * d2
-            x[i + 3] = a3 = (x[i + 3] - a0 * u0[i + 3] - a1 * u1[i + 3] - a2 * u2[i + 3]) * d3
-            subtract4(x[rest], (a0, a1, a2, a3), u0[rest], u1[rest], u2[rest], u3[rest])
+        inverses, rest = (1 / u0[i], 1 / u1[i + 1], 1 / u2[i + 2], 1 / u3[i + 3]), slice(i + 4, size)
+        for k in range(0, len(rows), 2):
+            x, a = rows[k, rest], _solve_four(rows[k], i, u0, u1, u2, inverses)
+            if k + 1 < len(rows):
+                y, b = rows[k + 1, rest], _solve_four(rows[k + 1], i, u0, u1, u2, inverses)
+                subtract4_twice(x, a, y, b, u0[rest], u1[rest], u2[rest], u3[rest])
+            else:
+                subtract4(x, a, u0[rest], u1[rest], u2[rest], u3[rest])
     for i in range(whole, size):
         for k in range(len(rows)):
             rows[k, i] /= upper[i, i]
             subtract(rows[k, i + 1 : size], rows[k, i], upper[i, i + 1 : size])
+
+
+@inline_kernel
+def _solve_four(x: Floats, i: int, u0: Floats, u1: Floats, u2: Floats, inverses: Four) -> Four:
+    """The forward solve for entries i to i + 3, given those rows of U and the inverses of its diagonal there."""
+    x[i] = a0 = x[i] * inverses[0]
+    x[i + 1] = a1 = (x[i + 1] - a0 * u0[i + 1]) * inverses[1]
+    x[i + 2] = a2 = (x[i + 2] - a0 * u0[i + 2] - a1 * u1[i + 2]) * inverses[2]
+    x[i + 3] = a3 = (x[i + 3] - a0 * u0[i + 3] - a1 * u1[i + 3] - a2 * u2[i + 3]) * inverses[3]
+    return a0, a1, a2, a3
 
 
 @kernel

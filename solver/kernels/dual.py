@@ -107,7 +107,10 @@ def move_pieces(problem: DualProblem, pieces: Pieces, lam: float, gradient: Floa
         if not _leaves(problem.penalty, pieces, j, lam, gradient[j]):
             continue
         active, constant = _piece(problem.penalty, j, lam, gradient[j])
-        column, root = pieces.batches[0, entering] if active else pieces.batches[1, leaving], problem.penalty.l2[j] ** 0.5
+        column, root = (
+            pieces.batches[0, entering] if active else pieces.batches[1, leaving],
+            problem.penalty.l2[j] ** 0.5,
+        )
         _column(problem, j, 1 / root, column)
         if constant != pieces.constant[j]:
             subtract(pieces.side, (constant - pieces.constant[j]) * root, column)

@@ -135,6 +135,13 @@ def combine(base: Floats, sign: float, other: Floats, multiple: float, vector: F
 
 
 @kernel
+def subtract_products(rows: Floats, cross: Floats) -> None:
+    """cross −= rowsᵀ rows."""
+    count, width = rows.shape
+    dsyrk((UPPER, PLAIN, width, count, -1.0, rows, width, 1.0, cross, cross.shape[1]))
+
+
+@kernel
 def centre_sums(sums: Floats, mean: Floats) -> None:
     """From the products of [a 1], write the mean of a and turn the rest into products about it."""
     for i in range(len(mean)):

@@ -24,6 +24,23 @@ class Screen(NamedTuple):
 
 
 @kernel
+def mark_suspects(
+    screen: Screen, known: Singles, shares: Floats, margins: Floats, norms: Floats, limits: Floats, suspects: Mask
+) -> None:
+    """Mark the outside features whose scores may pass a point's limit.
+
+    That point's products are within its margin of a mix, in its `shares`, of the four `known` rows.
+    """
+    r0, r1, r2, r3 = known[0], known[1], known[2], known[3]
+    for point in range(len(shares)):
+        a, b = np.float32(shares[point, 0]), np.float32(shares[point, 1])
+        c, d = np.float32(shares[point, 2]), np.float32(shares[point, 3])
+        margin, limit = np.float32(margins[point]), np.float32(limits[point] / norms[point])
+        for j in range(len(suspects)):
+            suspects[j] |= _may_pass(screen, j, a * r0[j] + b * r1[j] + c * r2[j] + d * r3[j], margin, limit)
+
+
+@kernel
 def first_flagged(screen: Screen, products: Singles, norms: Floats, limits: Floats, error: float, flagged: Mask) -> int:
     """The first point at which an outside feature's score may pass its limit, or len(products). Marks all such."""
     first, margin = len(products), np.float32(error)

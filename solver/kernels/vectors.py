@@ -3,6 +3,8 @@
 from solver.arrays import Floats
 from solver.kernels.jit import inline_kernel, summing_kernel
 
+type Four = tuple[float, float, float, float]
+
 
 @inline_kernel
 def copy(source: Floats, into: Floats) -> None:
@@ -35,7 +37,7 @@ def weighted_squares(weights: Floats, values: Floats, about: float) -> float:
 
 
 @summing_kernel
-def dot4(x: Floats, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> tuple[float, float, float, float]:
+def dot4(x: Floats, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> Four:
     t0 = t1 = t2 = t3 = 0.0
     for i in range(len(x)):
         t0 += x[i] * r0[i]
@@ -53,7 +55,15 @@ def subtract(x: Floats, multiple: float, row: Floats) -> None:
 
 
 @inline_kernel
-def subtract4(x: Floats, a: tuple[float, float, float, float], r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> None:
+def subtract4(x: Floats, a: Four, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> None:
     """x −= Σ a_k · r_k."""
     for i in range(len(x)):
         x[i] = x[i] - a[0] * r0[i] - a[1] * r1[i] - a[2] * r2[i] - a[3] * r3[i]
+
+
+@inline_kernel
+def subtract4_twice(x: Floats, a: Four, y: Floats, b: Four, r0: Floats, r1: Floats, r2: Floats, r3: Floats) -> None:
+    """As `subtract4` for x and for y, loading the rows once."""
+    for i in range(len(x)):
+        p, q, r, s = r0[i], r1[i], r2[i], r3[i]
+        x[i], y[i] = x[i] - a[0] * p - a[1] * q - a[2] * r - a[3] * s, y[i] - b[0] * p - b[1] * q - b[2] * r - b[3] * s

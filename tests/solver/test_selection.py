@@ -146,3 +146,7 @@ def test_residual_quantiles_cover_new_rows(n, p, level):
         residuals = y[n:] - X[n:] @ result.coefficients - result.intercept
         covered.append(np.mean((low <= residuals) & (residuals <= high)))
     assert np.mean(covered) == pytest.approx(level, abs=0.03)
+
+
+def test_a_cap_on_features_is_not_taken_for_a_lack_of_signal():
+    assert "no_signal" not in codes(fit(*regression(80, 6), Options(max_features=0)))

@@ -17,8 +17,8 @@ from solver.scaling import varies
 def choose_algorithm(n: int, p: int, nnz: int | None, parameters: Parameters) -> Algorithm:
     """`nnz` is None for dense data. The boundaries are where `benchmarks/algorithms.py` finds the times to cross."""
     if nnz is not None:
-        return "tall" if p <= 500 or (p <= 4096 and p * p <= 20 * nnz) else "sweeps"
-    return "tall" if p <= 450 + 1.7 * n else "wide"
+        return "tall" if p <= 500 or (p <= 4096 and p * p <= 4 * nnz) else "sweeps"
+    return "tall" if p <= (450 + 1.7 * n if any(parameters.ratios) else 50 + n) else "wide"
 
 
 def open_solver(

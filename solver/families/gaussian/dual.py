@@ -80,7 +80,7 @@ class DualSolver:
         while busy := [fold for fold in folds if fold.busy]:
             self._multiply(np.array([fold.residual[: len(self._roots)] for fold in busy]), products[: len(busy)])
             control.map(lambda turn: turn[0].review(turn[1]), list(zip(busy, products, strict=False)), cost)
-            report(sum(fold.done for fold in folds) / len(folds) / len(lambdas))
+            report(sum(fold.done for fold in folds) / len(lambdas))
         return control.map(_Newton.traces, folds, cost)
 
     def _fold(self, split: int, penalty: Penalty) -> DualFold:
@@ -135,14 +135,18 @@ class _Newton:
         moved = dual.move_pieces(fold.problem, fold.pieces, lam, gradient, self._features)
         fitted, self._residuals[self.done] = self._fitted[self.done], self.residual
         dual.fitted_residual(fold.pieces, lam, self.residual, fitted)
-        if fold.gap(self.residual, fitted) <= self._goal(lam) or (self._rounds and not moved):
+        if fold.gap(self.residual, fitted) <= self._goal(lam) or (
+            self._rounds > 2 and not moved
+        ):  # only rounding is left
             self.done, self._rounds = self.done + 1, 0
             if self.done < len(self._lambdas):
                 self._extrapolate()
         self.busy = self.done < len(self._lambdas) and self._rounds < _MOST_ROUNDS
         if self.busy:  # a margin that doubles ends by watching every feature, and then the steps cannot fail
             lam, margin = self._lambdas[self.done], _MARGIN * error * 2.0**self._rounds
-            count = dual.watch(fold.problem.penalty, fold.pieces, lam, gradient, fold.spreads, margin, self._work.watched)
+            count = dual.watch(
+                fold.problem.penalty, fold.pieces, lam, gradient, fold.spreads, margin, self._work.watched
+            )
             dual.settle(fold.problem, fold.pieces, self._work, count, lam, self._goal(lam) / 2, self._stop)
             self._rounds += 1
 

@@ -1,6 +1,6 @@
 """One split's problem in terms of its residual, and the coefficients and certificate that follow from a residual."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
@@ -43,7 +43,9 @@ class DualFold:
         self.problem = DualProblem(columns, gain, basis, fitter, mask, held.scaled(inverse))
         self._y = self._stretch * roots * np.append(solver.y[solver.folds.order], -solver.y_centre)
         self.pieces = dual.empty_pieces(self._left(self._y), len(columns))
-        solver.control.memory.keep(4 * len(mask) ** 2 + 2 * dual.BATCH * len(mask) + 16 * len(columns), self.pieces.side)
+        solver.control.memory.keep(
+            4 * len(mask) ** 2 + 2 * dual.BATCH * len(mask) + 16 * len(columns), self.pieces.side
+        )
         self.spreads = np.ones(len(columns)) if solver.parameters.standardize else solver.spreads * self._stretch
         self._widest = self.spreads.max()
 
@@ -68,7 +70,9 @@ class DualFold:
             coefficients, fitted, violations = self._afresh(lambdas, residuals)
             gaps = self.gap(residuals, fitted)
         else:
-            sizes = np.linalg.norm(residuals, axis=1) / lambdas * (self.pieces.matrix.diagonal() @ self.problem.training)
+            sizes = (
+                np.linalg.norm(residuals, axis=1) / lambdas * (self.pieces.matrix.diagonal() @ self.problem.training)
+            )
             gaps = self.gap(residuals, fitted) + _ROUNDING * (sizes + np.abs(self.pieces.constant) @ self.spreads)
             violations = gaps * self._widest / lambdas
         allowed = allowed_violation(solver.parameters.tol, self._split)
@@ -123,6 +127,7 @@ class _Solutions:
     lambdas: Floats
     residuals: Floats
     fitted: Floats
+    _computed: dict[int, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lambdas)
@@ -134,7 +139,10 @@ class _Solutions:
     def __getitem__(self, points: int | slice, /) -> Floats | _Solutions:
         if isinstance(points, slice):
             return _Solutions(self.fold, self.lambdas[points], self.residuals[points], self.fitted[points])
-        return np.asarray(self[points : points + 1]).ravel()
+        if points not in self._computed:
+            self._computed.clear()
+            self._computed[points] = np.asarray(self[points : points + 1]).ravel()
+        return self._computed[points]
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> Floats:
         return self.fold.coefficients(self.lambdas, self.residuals, self.fitted)

@@ -7,7 +7,7 @@ import numpy as np
 
 from solver.arrays import Indices
 from solver.control import Control
-from solver.families.gaussian.moments import Moments, dense_moments, merge, sparse_moments
+from solver.families.gaussian.moments import Deviations, Moments, dense_moments, merge, sparse_moments
 from solver.folds import WHOLE, Folds, Splits
 from solver.sample import Sample
 from solver.shift import Shifted
@@ -26,7 +26,7 @@ class FoldMoments:
         self.splits, self.whole, self._parts = splits, merge(parts), parts
         self.block_weights = np.array([part.weight for part in parts])
 
-    def split(self, split: int) -> tuple[Moments, Moments | None]:
+    def split(self, split: int) -> tuple[Moments, Moments | Deviations | None]:
         """Of the training rows, and of the held-out rows if there are any."""
         if split == WHOLE:
             return self.whole, None
@@ -34,7 +34,7 @@ class FoldMoments:
         rest = None if self.splits.forward else self.whole.without(held_out)
         return rest or self._training(split), held_out
 
-    def _block(self, block: int) -> Moments:
+    def _block(self, block: int) -> Moments | Deviations:
         return self._parts[block]
 
     def _training(self, split: int) -> Moments:
@@ -42,17 +42,18 @@ class FoldMoments:
 
 
 class _Recomputed(FoldMoments):
-    """For folds too many to keep, such as leave-one-out: each is read from the rows when it is needed."""
-
-    matrices = 4
+    """For folds too many to keep, or far smaller than their moments: each is read from the rows when it is needed."""
 
     def __init__(self, sample: Sample, folds: Folds, control: Control) -> None:
-        self._folds, self._control, self._read = folds, control, reader(sample)
+        self._sample, self._folds, self._control, self._read = sample, folds, control, reader(sample)
+        self._by_rows = _are_small(sample, folds)
+        self.matrices = 1 if self._by_rows else 4
         super().__init__(self._read(folds.order, folds.edges[[0, -1]], control), folds.splits)
         self.block_weights = folds.block_weights(sample.weights)
 
-    def _block(self, block: int) -> Moments:
-        return self._of(self._folds.rows(block))
+    def _block(self, block: int) -> Moments | Deviations:
+        rows = self._folds.rows(block)
+        return Deviations.of(self._sample, rows) if self._by_rows else self._of(rows)
 
     def _training(self, split: int) -> Moments:
         return self._of(self._folds.order[self._folds.positions(split)[0]])
@@ -61,11 +62,18 @@ class _Recomputed(FoldMoments):
         return self._read(rows, np.array([0, len(rows)]), self._control.serial())[0]
 
 
+def _are_small(sample: Sample, folds: Folds) -> bool:
+    """Whether the rows of each fold are best used as they are."""
+    sizes = np.diff(folds.edges)[folds.splits.held_out]
+    return not sample.is_sparse and not folds.splits.forward and 4 * sizes.max(initial=0) < sample.x.shape[1] - 100
+
+
 def fold_moments(sample: Sample, folds: Folds, control: Control) -> FoldMoments:
     """Read the rows once, keeping each block's moments if there is room."""
     n_blocks, (n, p) = folds.splits.n_blocks, sample.x.shape
     square = (p + 2) ** 2
-    keeps = n_blocks * square <= 2**22 or n_blocks <= 21
+    dear = n_blocks <= 21 and (folds.splits.forward or not sample.is_sparse)  # to read again
+    keeps = (n_blocks * square <= 2**22 or dear) and not _are_small(sample, folds)
     kept = (n_blocks + 1 if keeps else 1) * square
     pieces = 0 if sample.is_sparse else max(min(2 * max(n_blocks, 8) * square, n * p // 16), 2 * square * (n > 2000))
     control.memory.expect(kept + pieces + control.threads * _BUFFER_ROWS * p)

@@ -7,10 +7,10 @@ import numpy as np
 
 from solver.arrays import Floats, Indices, Mask
 from solver.errors import Cancelled
-from solver.families.gaussian.moments import Moments
+from solver.families.gaussian.moments import Deviations, Moments
 from solver.kernels import descent
 from solver.kernels.cholesky import empty_factor, padded
-from solver.kernels.descent import GramProblem, Work
+from solver.kernels.descent import GramProblem, empty_work
 from solver.kernels.products import scale_gram
 from solver.options import Parameters
 from solver.penalty import Penalty
@@ -40,23 +40,43 @@ class GramSolver:
     ) -> tuple[Floats, Floats]:
         """Fill `path[2:]` as `descent.trace` does; return each point's violation and the mean square it explains."""
         size = len(problem.target)
-        beta, gradient, earlier_gradient, spread, step = np.empty((5, size))
-        queue = np.empty(size, np.int64)
-        work = Work(beta, gradient, earlier_gradient, spread, step, queue, self._ridge_lambda, self._stale_solves)
+        work = empty_work(size)._replace(ridge_lambda=self._ridge_lambda, stale_solves=self._stale_solves)
         descent.trace(problem, self._factor, work, lambdas, path, tol, floor, stop)
         if stop[0]:
             raise Cancelled
-        violations, gains = np.empty((2, len(path) - 2))
-        descent.certify(problem, spread, lambdas[2:], path[2:], floor, np.empty((len(gains), size)), violations, gains)
-        return violations, gains
+        return _certify(problem, lambdas[2:], path[2:], floor)
+
+
+def ridge_path(
+    problem: GramProblem, lambdas: Floats, path: Floats, tol: float, floor: float
+) -> tuple[Floats, Floats] | None:
+    """As `GramSolver.trace` for ridge, from one eigendecomposition; None where that does not apply, or errs."""
+    (_, l2, lower, upper), size = problem.penalty, len(problem.target)
+    live = lower < upper
+    if lambdas[-1] == 0 or not ((l2 > 0) & np.isinf(lower) & np.isinf(upper))[live].all():
+        return None
+    stretch = live * reciprocal(np.sqrt(l2))
+    values, vectors = np.linalg.eigh(problem.gram[:, :size] * stretch * stretch[:, None])
+    path[:] = (stretch * problem.target @ vectors / (np.maximum(values, 0) + lambdas[:, None])) @ vectors.T * stretch
+    violations, gains = _certify(problem, lambdas, path, floor)
+    slopes = np.minimum(np.abs(path * l2).max(axis=1), 1)  # as in `penalty_slope`
+    return (violations, gains) if (violations <= tol * slopes).all() else None
+
+
+def _certify(problem: GramProblem, lambdas: Floats, path: Floats, floor: float) -> tuple[Floats, Floats]:
+    spreads, (violations, gains) = np.sqrt(problem.gram.diagonal()[: path.shape[1]]), np.empty((2, len(path)))
+    descent.certify(problem, spreads, lambdas, path, floor, np.empty(path.shape), violations, gains)
+    return violations, gains
 
 
 class GramFold:
     """One split's standardised Gram matrix, and the errors of models fitted to it."""
 
-    def __init__(self, training: Moments, held_out: Moments | None, parameters: Parameters) -> None:
-        self._training, self._held_out, self._centred = training, held_out, parameters.fit_intercept
-        self._tol = parameters.tol
+    def __init__(self, training: Moments, held_out: Moments | Deviations | None, parameters: Parameters) -> None:
+        self._held_out, self._tol = held_out, parameters.tol
+        if held_out is not None:
+            centred = parameters.fit_intercept
+            self._held_out_means = held_out.distance(training) if centred else held_out.origin + held_out.mean
         mean, p = training.origin + training.mean, len(training.mean) - 1
         self._scaling = scaling(mean, training.variances, parameters)
         self.inverse = self._scaling.inverse[:-1]
@@ -69,10 +89,7 @@ class GramFold:
     def score(self, columns: Indices, coefficients: Floats, gains: Floats, violations: Floats) -> Trace:
         """The trace of `coefficients`, whose training errors are y's mean square less `gains`."""
         centre, held_out = self._scaling.centre, self._held_out
-        errors = np.zeros(len(gains))
-        if held_out is not None:
-            distance = held_out.distance(self._training) if self._centred else held_out.origin + held_out.mean
-            errors = held_out.errors(coefficients, distance)
+        errors = np.zeros(len(gains)) if held_out is None else held_out.errors(coefficients, self._held_out_means)
         intercepts = centre[-1] - coefficients @ centre[:-1]
         return Trace(
             [(columns, coefficients)], intercepts, np.maximum(self._scaling.square[-1] - gains, 0), errors, violations

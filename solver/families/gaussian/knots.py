@@ -17,33 +17,43 @@ _SAME = 1e-10  # two λ this close, relatively, are one point
 
 
 class Homotopy:
-    """Follows the path piece by piece. Features that ever enter get a slot, holding their row of the Gram matrix."""
+    """Follows the path of some columns piece by piece. Any that enters gets a slot, holding its row of their Gram."""
 
     def __init__(
-        self, solver: PathSolver, gram_row: Callable[[int], Floats], penalty: Penalty, start: Coefficients
+        self,
+        solver: PathSolver,
+        columns: Indices,
+        gram_row: Callable[[int], Floats],
+        penalty: Penalty,
+        start: Coefficients,
     ) -> None:
-        self._solver, self._gram_row = solver, gram_row
-        self._penalty, self._factors = penalty.scaled(solver.scaling.inverse), penalty.factors
-        capacity = min(solver.n_features, MOST_KNOTS + len(start.columns))
+        """`columns` ascend, and include those of `start`. From here on, a feature is a position among them."""
+        self._solver, self._gram_row, inverse = solver, gram_row, solver.scaling.inverse[columns]
+        self._penalty, self._factors = penalty.restricted(columns).scaled(inverse), penalty.factors[columns]
+        self._target, self._spreads = solver.empty_gradient[columns], solver.spreads[columns]
+        self._noise = 10 * NOISE * solver.gradient_limit[columns]
+        capacity = min(len(columns), MOST_KNOTS + len(start.columns))
         self._slots: dict[int, int] = {}
         self._features = np.empty(capacity, np.int64)
-        self._rows, self._gram = np.empty((capacity, solver.n_features)), np.empty((capacity, capacity))
+        self._rows, self._gram = np.empty((capacity, len(columns))), np.empty((capacity, capacity))
         self._factor = empty_factor(capacity)
-        self._outside = solver.scaling.inverse > 0
+        self._outside = inverse > 0
         self._dependent: list[int] = []  # refused until an active feature leaves
-        for feature in start.columns:
+        for feature in columns.searchsorted(start.columns):
             self._enter(int(feature), 0.0)
 
     def follow(self, lam: float, end: float) -> tuple[Floats, bool]:
         """The knots from `lam` down to `end`, and whether every piece between them was found and is optimal."""
+        if lam <= end:
+            return np.empty(0), True
         knots: list[float] = []
-        optimal, solver = True, self._solver
+        optimal = True
         for _ in range(MOST_KNOTS):
-            solver.control.check()
+            self._solver.control.check()
             active, signs, (level, slope), (drift, turn) = self._piece()
             # β(λ) = level − λ slope, and the gradient is drift + λ turn.
             room = self._factors - np.sign(drift) * turn
-            moving = self._outside & (np.abs(drift) > 10 * NOISE * solver.gradient_limit)
+            moving = self._outside & (np.abs(drift) > self._noise)
             entries = np.where(moving, np.abs(drift) / np.maximum(room, np.abs(drift) / lam + 1e-300), 0)
             crossing = (level * signs < 0) & (slope != 0)
             exits = np.minimum(np.divide(level, slope, out=np.zeros(len(level)), where=crossing), lam)
@@ -67,7 +77,7 @@ class Homotopy:
         """The lasso's conditions depend on the coefficients only through their signs, which their gradients share."""
         solver, signs = self._solver, np.zeros(len(gradient))
         signs[active] = np.sign(gradient[active])
-        worst = kkt_violation(self._penalty, float(lam), signs, gradient, solver.spreads, float(lam), solver.floor)
+        worst = kkt_violation(self._penalty, float(lam), signs, gradient, self._spreads, float(lam), solver.floor)
         return worst <= max(solver.parameters.tol, 1e-8)
 
     def _piece(self) -> tuple[Indices, Floats, Floats, Floats]:
@@ -79,20 +89,20 @@ class Homotopy:
         by_slot = np.zeros((2, len(self._slots)))
         by_slot[:, slots] = line
         gradient = by_slot @ self._rows[: len(self._slots)]
-        gradient[0] = self._solver.empty_gradient - gradient[0]
+        gradient[0] = self._target - gradient[0]
         return self._features[slots], factor.sides[1, slots], line, gradient
 
     def _enter(self, feature: int, sign: float) -> bool:
         solver, factor = self._solver, self._factor
         if feature not in self._slots:
             # The arrays are allocated whole, but their pages are taken only as slots are filled.
-            solver.control.memory.keep(solver.n_features + 2 * len(self._gram), self)
+            solver.control.memory.keep(len(self._target) + 2 * len(self._gram), self)
             slot = self._slots[feature] = len(self._slots)
             self._features[slot] = feature
             self._rows[slot] = self._gram_row(feature)
             self._gram[slot, : slot + 1] = self._gram[: slot + 1, slot] = self._rows[slot, self._features[: slot + 1]]
         slot = self._slots[feature]
-        factor.sides[:, slot] = solver.empty_gradient[feature], sign * self._factors[feature]
+        factor.sides[:, slot] = self._target[feature], sign * self._factors[feature]
         append(factor, self._gram, np.array([slot]), False, False)
         self._outside[feature] = False
         if factor.position[slot] < 0:

@@ -84,12 +84,12 @@ class LeastSquares(PathSolver):
     def deviance_scale(self) -> float:
         return self.residual_spread**2
 
-    def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float) -> tuple[Floats, bool]:
+    def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float, known: Trace) -> tuple[Floats, bool]:
         def gram_row(feature: int) -> Floats:
             inverse = self.scaling.inverse
             return self.covariances(Coefficients(np.array([feature]), -inverse[[feature]]), 0.0) * inverse
 
-        return Homotopy(self, gram_row, penalty, start).follow(top, end) if top > end else (np.empty(0), True)
+        return Homotopy(self, np.arange(self.n_features), gram_row, penalty, start).follow(top, end)
 
     def blends(self, penalty: Penalty, traces: Sequence[Trace], gammas: Sequence[float]) -> list[Sequence[Trace]]:
         supports = [self.used_columns(trace, "relax") for trace in traces]

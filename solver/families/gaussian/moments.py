@@ -8,7 +8,7 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
-from solver.kernels.products import accumulate, accumulate_sparse, centre_sums, combine, mean_squares
+from solver.kernels.products import accumulate, accumulate_sparse, centre_sums, combine, mean_squares, subtract_products
 from solver.sample import Sample
 from solver.shift import Shifted
 
@@ -17,22 +17,57 @@ _KEPT = 0.01  # subtracting may cancel all but this share of a variance
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class Means:
     """The means are `origin + mean`, kept apart so that a column of timestamps loses no digits in a merge."""
 
     rows: int
     weight: float
     origin: Floats
     mean: Floats
+
+    def distance(self, other: Means) -> Floats:
+        """These means less the other's."""
+        return (self.origin - other.origin) + (self.mean - other.mean)
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations(Means):
+    """Rows so few that they are smaller, and quicker to use, than their cross-products."""
+
+    values: Floats  # √w (a − ā)
+
+    @classmethod
+    def of(cls, sample: Sample, rows: Indices) -> Deviations:
+        """Of a dense X."""
+        values, weights = np.column_stack((sample.x[rows], sample.y[rows])), sample.weights[rows]
+        values -= (origin := values[weights.argmax()].copy())
+        values -= (mean := weights @ values / weights.sum())
+        values *= np.sqrt(weights)[:, None]
+        return cls(len(rows), float(weights.sum()), origin, mean, values)
+
+    def restricted(self, columns: Indices) -> Deviations:
+        kept = np.append(columns, len(self.mean) - 1)
+        return Deviations(self.rows, self.weight, self.origin[kept], self.mean[kept], self.values[:, kept])
+
+    def taken_from(self, cross: Floats, multiple: float, vector: Floats) -> Floats:
+        rest = cross.copy()
+        subtract_products(np.vstack((self.values, np.sqrt(multiple) * vector)), rest)
+        return rest
+
+    def errors(self, coefficients: Floats, means: Floats) -> Floats:
+        residuals = self.values[:, -1] - coefficients @ self.values[:, :-1].T
+        return np.asarray(np.vecdot(residuals, residuals) / self.weight + (means[-1] - coefficients @ means[:-1]) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(Means):
+    """Rows of any number."""
+
     cross: Floats  # Σ w (a − ā)(a − ā)ᵀ in the lower triangle of its leading rows and columns
 
     @property
     def variances(self) -> Floats:
         return np.maximum(self.cross.diagonal()[: len(self.mean)], 0) / self.weight
-
-    def distance(self, other: Moments) -> Floats:
-        """These means less the other's."""
-        return (self.origin - other.origin) + (self.mean - other.mean)
 
     def square(self, rows: Indices, columns: Indices) -> Floats:
         """A block of `cross`, from whichever triangle holds it."""
@@ -43,16 +78,22 @@ class Moments:
         kept = np.append(columns, len(self.mean) - 1)
         return Moments(self.rows, self.weight, self.origin[kept], self.mean[kept], self.square(kept, kept))
 
-    def without(self, part: Moments) -> Moments | None:
+    def without(self, part: Moments | Deviations) -> Moments | None:
         """The moments of the other rows; None where subtracting would lose digits, as it does past a huge outlier."""
         weight = self.weight - part.weight
         if weight < _KEPT * self.weight:
             return None
-        distance, cross = part.distance(self), np.empty_like(self.cross)
-        combine(self.cross, -1.0, part.cross, -self.weight * part.weight / weight, distance, cross)
+        distance = part.distance(self)
+        cross = part.taken_from(self.cross, self.weight * part.weight / weight, distance)
         if np.count_nonzero((cross.diagonal() < _KEPT * self.cross.diagonal())[: len(distance)]):
             return None
         return Moments(self.rows - part.rows, weight, self.origin, self.mean - part.weight / weight * distance, cross)
+
+    def taken_from(self, cross: Floats, multiple: float, vector: Floats) -> Floats:
+        """`cross` less these rows' cross-products, and less multiple · vector vectorᵀ."""
+        rest = np.empty_like(cross)
+        combine(cross, -1.0, self.cross, -multiple, vector, rest)
+        return rest
 
     def errors(self, coefficients: Floats, means: Floats) -> Floats:
         """The mean squared error on these rows of each row of `coefficients`, if the columns have these means."""

@@ -7,7 +7,7 @@ import numpy as np
 from solver.arrays import Floats, Indices
 from solver.control import Control
 from solver.families.gaussian.fold_moments import FoldMoments
-from solver.families.gaussian.gram import GramFold, GramSolver
+from solver.families.gaussian.gram import GramFold, GramSolver, ridge_path
 from solver.families.gaussian.least_squares import LeastSquares, Totals
 from solver.folds import Folds
 from solver.options import Parameters
@@ -15,6 +15,8 @@ from solver.penalty import Penalty
 from solver.sample import Sample
 from solver.scaling import above, reciprocal
 from solver.trace import Coefficients, Trace
+
+_WORTH_EIGENVECTORS = 15  # points of a ridge path
 
 
 class TallSolver(LeastSquares):
@@ -40,15 +42,18 @@ class TallSolver(LeastSquares):
             columns, values, _ = starts[split]
             if len(columns):
                 path[:2, columns] = values * reciprocal(fold.inverse[columns])
-            problem, solver = fold.problem(penalty.of_split(split)), GramSolver(self.n_features)
-            violations, gains = solver.trace(problem, with_starts, path, self.parameters.tol, floor, self.control.stop)
+            problem, tol = fold.problem(penalty.of_split(split)), self.parameters.tol
+            closed = ridge_path(problem, lambdas, path[2:], tol, floor) if closed_form else None
+            violations, gains = closed or GramSolver(p).trace(problem, with_starts, path, tol, floor, self.control.stop)
             coefficients = penalty.unscale(path[2:], fold.inverse)
             memory.keep(result, coefficients)
             return fold.score(self._columns, coefficients, gains, violations)
 
         p, memory, busy = self.n_features, self.control.memory, min(self.control.threads, len(starts))
-        result = len(lambdas) * (p + 8) + 100
-        memory.expect(len(starts) * result + busy * (self.gram_words(p) + p * (p + 500) + 3 * result))
+        result, closed_form = len(lambdas) * (p + 8) + 100, penalty.ratio == 0 and len(lambdas) > _WORTH_EIGENVECTORS
+        memory.expect(
+            len(starts) * result + busy * (self.gram_words(p) + p * (p + 500 + 4 * p * closed_form) + 3 * result)
+        )
         cost = 8.0 * len(starts) * len(lambdas) * self.n_features**2
         return self.control.map(solve, list(starts), cost, report=True)
 

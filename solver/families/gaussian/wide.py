@@ -1,19 +1,20 @@
 """Wide data: the folds move in step, each on its own working set.
 
-In a round every fold solves its next few λ. One single-precision product then checks all their residuals against all
+In a round every fold solves its next few λ. One single-precision product then checks their residuals against all
 columns. It only screens: a column that it cannot clear, allowing for rounding, joins the working set, and those points
 are solved again. Answers and certificates are double precision.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
-from itertools import batched
+from itertools import batched, repeat
 
 import numpy as np
 
 from solver.arrays import Floats, Indices, Singles
 from solver.control import Control
 from solver.families.gaussian.dual import DualSolver, has_dual
+from solver.families.gaussian.knots import Homotopy
 from solver.families.gaussian.least_squares import RowSolver
 from solver.families.gaussian.sweeps import SweepSolver
 from solver.families.gaussian.wide_fold import WideFold
@@ -30,13 +31,17 @@ from solver.trace import Coefficients, Trace, join
 _TILE = 2**15  # entries of X prepared at once; they fit the second-level cache
 _PANEL = 2048  # columns in one task of the product
 
-# Solves some splits together, as far down the λ as it can, and reports its progress. A trace comes in pieces.
+# Solves some splits together, as far down the λ as it can, and reports how many it has done. A trace comes in pieces.
 type _Stage = Callable[[Penalty, Floats, Mapping[int, Coefficients], Callable[[float], None]], list[list[Trace]]]
 
 
 def folds_in_step(n: int, p: int) -> int:
     """How many folds run together: as many as fit in about the size of X."""
     return int(np.clip((1e8 + 8 * n * p) // (20 * n * min(n, p)), 2, 12))
+
+
+def _gram_row(root: Floats, k: int) -> Floats:
+    return np.asarray(root @ root[k])
 
 
 class WideSolver(RowSolver):
@@ -59,7 +64,7 @@ class WideSolver(RowSolver):
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
         """Working sets go as far as they stay small. Then comes the dual, if there is one, and sweeps do the rest."""
         dual, done = has_dual(penalty, self.n_rows), 0
-        stages: list[_Stage] = [] if dual and penalty.ratio == 0 else [partial(self._in_step, dual)]
+        stages: list[_Stage] = [] if dual and penalty.ratio == 0 < lambdas[0] else [partial(self._in_step, dual)]
         stages += [lambda *arguments: self._dual.trace(*arguments)] if dual else []
         traces: list[list[Trace]] = [[] for _ in starts]
         for stage in stages:
@@ -74,6 +79,21 @@ class WideSolver(RowSolver):
             self.control.begin(0.9)
         rests = self._sweeps.trace(penalty, lambdas[done:], starts)
         return [join([*pieces, rest]) for pieces, rest in zip(traces, rests, strict=True)]
+
+    def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float, known: Trace) -> tuple[Floats, bool]:
+        """Follows only the columns that are known to enter. If no other is in at any knot, none is in between."""
+        columns = np.union1d(known.used(), [*start.columns, np.abs(self.empty_gradient).argmax()]).astype(np.int64)
+        while True:
+            root = self._root(columns)
+            homotopy = Homotopy(self, columns, partial(_gram_row, root), penalty, start)
+            knots, exact = homotopy.follow(top, end)
+            used = self.trace(penalty, knots, {WHOLE: start})[0].used() if len(knots) else columns
+            if np.isin(used, columns).all():
+                return knots, exact
+            columns = np.union1d(columns, used)
+
+    def hessian_roots(self, trace: Trace, purpose: str) -> tuple[Indices, Iterator[Floats]]:
+        return (used := trace.used()), repeat(self._root(used), len(trace))
 
     def covariances(self, coefficients: Coefficients, target: float) -> Floats:
         fitted, products = np.zeros(len(self.y)), np.empty(self.n_features)
@@ -100,6 +120,16 @@ class WideSolver(RowSolver):
     @cached_property
     def _dual(self) -> DualSolver:
         return DualSolver(self, self._origin, self._inverse_of)
+
+    def _root(self, columns: Indices) -> Floats:
+        """These columns, standardised and times √share, as rows."""
+        root = np.empty((len(columns), self.n_rows))
+        self.control.memory.keep(root.size, root)
+        gather(self.sample.x, self.folds.order, columns, root)
+        root -= self.scaling.centre[columns, None]
+        root *= np.sqrt(self._shares)
+        root *= self.scaling.inverse[columns, None]
+        return root
 
     def _prepare(self, sample: Sample, folds: Folds, parameters: Parameters, panel: slice) -> Floats:
         """Fill in a panel's block summaries and screening columns; return its means and variances."""
@@ -131,12 +161,12 @@ class WideSolver(RowSolver):
     ) -> list[list[Trace]]:
         """Run a stage on as many splits at a time as there is room for."""
         traces: list[list[Trace]] = []
-        for group in batched(starts.items(), folds_in_step(len(self._shares), self.n_features), strict=False):
 
-            def report(done: float, size: int = len(group)) -> None:
-                self.control.report((len(traces) + done * size) / len(starts))
+        def report(splits_done: float) -> None:
+            self.control.report((len(traces) + splits_done) / len(starts))
 
-            traces += stage(penalty, lambdas, dict(group), report)
+        for group in batched(starts.items(), folds_in_step(self.n_rows, self.n_features), strict=False):
+            traces.extend(stage(penalty, lambdas, dict(group), report))
         return traces
 
     def _in_step(
@@ -155,8 +185,10 @@ class WideSolver(RowSolver):
 
         def begin(split: int) -> WideFold:
             working = WorkingSet(self, split, own := penalty.of_split(split), limit)
-            self.control.memory.keep(6 * self.n_features + 80 * len(self._shares), working)
-            fold = WideFold(working, self._screen_of(split, own), lambdas, starts[split], floor, self.control.stop)
+            self.control.memory.keep(9 * self.n_features + 80 * len(self._shares), working)
+            fold = WideFold(
+                working, self._screen, self._screen_of(split, own), lambdas, starts[split], floor, self.control.stop
+            )
             fold.advance()
             return fold
 
@@ -171,7 +203,7 @@ class WideSolver(RowSolver):
             ends = np.cumsum([len(fold.residuals) for fold in busy])
             turns = [(fold, products[end - len(fold.residuals) : end]) for fold, end in zip(busy, ends, strict=True)]
             self.control.map(lambda turn: turn[0].review(turn[1]), turns, cost)
-            report(sum(fold.done for fold in folds) / len(folds) / len(lambdas))
+            report(sum(fold.done for fold in folds) / len(lambdas))
         return [fold.traces for fold in folds]
 
     def _products(self, rows: Singles, out: Singles) -> Singles:
