@@ -84,15 +84,18 @@ def on_model(recipe: Recipe, use: str, server: Server, **options: Any) -> Reques
     rows, stored = {"X": np.ascontiguousarray(X), "model_id": model["model_id"]}, f"/models/{model['model_id']}"
     return {
         "fetch": lambda: {"method": "GET", "url": stored},
+        "fetch without its path": lambda: {"method": "GET", "url": f"{stored}?path=false"},
         "report": lambda: {"method": "GET", "url": f"{stored}/report"},
         "import": lambda: json_request("/models", model),
         "predict": lambda: json_request("/predict", rows),
+        "predict at another λ": lambda: json_request("/predict", {**rows, "lambda": model["path"]["lambdas"][1]}),
         "inline": lambda: json_request("/predict", {"X": rows["X"], "model": model}),
         "score": lambda: json_request("/score", {**rows, "y": y}),
     }[use]()
 
 
 SMALL_WIDE, RIDGE = Recipe(60, 3000, 10, 0.5), Recipe(30, 10_000, 10, 0.5)
+USES = ("fetch", "fetch without its path", "predict", "predict at another λ", "score", "report", "import", "inline")
 CASES: dict[str, Callable[[Server], Request]] = {
     "small": partial(as_json, Recipe(442, 10, 5)),
     "tall": partial(as_json, Recipe(40_000, 100, 20, 0.5)),
@@ -111,6 +114,7 @@ CASES: dict[str, Callable[[Server], Request]] = {
     "wide, L1 share 0.03": partial(as_json, Recipe(200, 6000, 50, 0.9), l1_ratio=0.03),
     "wide, five L1 shares": partial(as_json, SMALL_WIDE, l1_ratios=[0.02, 0.1, 0.5, 0.9, 1]),
     "wide ridge": partial(as_json, RIDGE, l1_ratio=0),
+    "wide ridge, path=false": partial(as_json, RIDGE, l1_ratio=0, path=False),
     "wide ridge, stand-ins": partial(as_json, Recipe(60, 8000, 10, 0.9999), l1_ratio=0.05),
     "wide ridge, relax": partial(as_json, SMALL_WIDE, l1_ratio=0, relax=True, n_lambdas=20),
     "wide ridge, aic": partial(as_json, SMALL_WIDE, l1_ratio=0, select="aic", n_lambdas=10),
@@ -129,10 +133,7 @@ CASES: dict[str, Callable[[Server], Request]] = {
     "source, long": partial(as_source, Recipe(1_000_000, 30, 10)),
     "source, gzip": partial(as_source, Recipe(200_000, 50, 5), kind="gzip"),
     "source, CSV": partial(as_source, Recipe(300_000, 40, 10), kind="csv", levels=100),
-    **{
-        f"ridge model, {use}": partial(on_model, RIDGE, use, l1_ratio=0)
-        for use in ("fetch", "predict", "score", "report", "import", "inline")
-    },
+    **{f"ridge model, {use}": partial(on_model, RIDGE, use, l1_ratio=0) for use in USES},
     "wide model, predict": partial(on_model, Recipe(4, 200_000, 10), "predict"),
     "many rows, predict": partial(on_model, Recipe(300_000, 10, 5), "predict"),
     "five classes, predict": partial(on_model, Recipe(300_000, 4, 2, family="multinomial"), "predict"),

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from service.errors import Invalid, Refusal
 from service.kernel_cache import choose_kernel_cache
-from service.options import ROLES, FitOptions, PredictOptions, ScoreOptions, SqlOptions
+from service.options import ROLES, FitAndWriteOptions, PredictOptions, ScoreOptions, SqlOptions
 from service.server.settings import Settings
 from service.validation import shapes_of, switches_of, validate
 
@@ -23,7 +23,7 @@ _ONLY_IN_JSON = {"columns", *(role.values for role in ROLES.values() if role.lis
 _INPUTS = {"file": "a table, in any format that the service reads", "model": "a model, as `fit --output` saves it"}
 # Those without a server: what each does, its inputs, its options, and what `--output` takes.
 _COMMANDS: dict[str, tuple[str, list[str], type[BaseModel] | None, str]] = {
-    "fit": ("fit a model to a file", ["file"], FitOptions, "the model, as JSON"),
+    "fit": ("fit a model to a file", ["file"], FitAndWriteOptions, "the model, as JSON"),
     "predict": ("predict a file's rows", ["model", "file"], PredictOptions, "CSV, or JSON if it ends in .json"),
     "score": ("measure a model's error on a file", ["model", "file"], ScoreOptions, "the whole answer, as JSON"),
     "report": ("draw a model as one HTML file", ["model"], None, "the report"),

@@ -15,13 +15,13 @@ from service.limits import Allowance
 from service.model import Model
 from service.model.report import wording
 from service.model.tabular import as_csv, as_json
-from service.options import FitOptions, PredictOptions, ScoreOptions, SqlOptions
+from service.options import FitAndWriteOptions, PredictOptions, ScoreOptions, SqlOptions
 
 _LEADING = 10  # coefficients in a summary
 _TICK_SECONDS = 0.1
 
 
-def fit(arguments: Namespace, options: FitOptions) -> None:
+def fit(arguments: Namespace, options: FitAndWriteOptions) -> None:
     """Fit a file, save what was asked for, and print a summary."""
     from service.training import fit_given
 
@@ -37,7 +37,7 @@ def fit(arguments: Namespace, options: FitOptions) -> None:
             _show_progress("")
     model = fitting.result()
     if arguments.output:
-        _write(arguments.output, model.to_json())
+        _write(arguments.output, model.to_json(path=options.path is not False))
     if arguments.report:
         _write(arguments.report, _report(model))
     print(_summary(model))
@@ -88,6 +88,7 @@ def _load(path: Path) -> Model:
 def _report(model: Model) -> bytes:
     from service.model.report.render import render  # only now, as Matplotlib is slow to import
 
+    model.require_path("the report")
     return render(model).encode()
 
 

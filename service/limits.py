@@ -16,6 +16,7 @@ Bytes = Annotated[ByteSize, Field(gt=0)]
 READING_FACTOR = 4  # reading a table takes at most this many times its bytes, or its matrix
 BYTES_PER_COLUMN = 600  # its name and its record in the model, however empty it is
 BYTES_PER_LABEL = 100  # a cell of a category: its text, its code, and its place among the indicators
+BYTES_PER_VALUE = 64  # of a value parsed from JSON, with its place in a list
 _SLACK = 1.25  # the allocator does not give back at once all that the solver frees
 
 

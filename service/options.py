@@ -269,6 +269,16 @@ class FitOptions(_WithParameters):
         return Invalid(message)
 
 
+class FitAndWriteOptions(FitOptions):
+    """Asks for a fit, and for its document."""
+
+    path: bool | None = Field(
+        default=None,
+        description="False leaves `path` out of the document, which then predicts only at its own λ. A stored model "
+        "keeps its path. Default true.",
+    )
+
+
 # The options that give a number for some named features, and the number for the others.
 PER_FEATURE = {"penalty_factors": 1.0, "lower_bounds": -inf, "upper_bounds": inf}
 

@@ -1,8 +1,8 @@
 """Checking options and documents with Pydantic. Its verdicts become short messages that never echo the request."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, get_args, get_origin
 
 import numpy as np
@@ -26,11 +26,16 @@ _UNION_BRANCHES = (
 
 def as_array(item: Any, dtype: type | None = float, **constraints: Any) -> GetPydanticSchema:
     """Marks a field that is a list of `item` in JSON and an array in memory. An array passes unchecked."""
+    listed = Annotated[list[item], Field(fail_fast=True, **constraints)]
+    return unless_it_is(np.ndarray, listed, partial(np.array, dtype=dtype))
+
+
+def unless_it_is(ready: type, listed: Any, make: Callable[[Any], Any] = list) -> GetPydanticSchema:
+    """Marks a field that is checked as the type `listed` and then passed to `make`, unless its value is `ready`."""
 
     def convert(value: Any, check: Any) -> Any:
-        return value if isinstance(value, np.ndarray) else np.array(check(value), dtype)
+        return value if isinstance(value, ready) else make(check(value))
 
-    listed = Annotated[list[item], Field(fail_fast=True, **constraints)]
     return GetPydanticSchema(
         lambda _, handler: core_schema.no_info_wrap_validator_function(convert, handler.generate_schema(listed))
     )

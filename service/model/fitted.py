@@ -11,8 +11,10 @@ import numpy as np
 import solver
 from service.data.columns.response import Label
 from service.data.encoding.inputs import Inputs
-from service.model import document as records
-from service.model.document import ModelPath, PathPoint, coefficient_name, named_coefficients
+from service.model import records
+from service.model.document import coefficient_name, named_coefficients
+from service.model.path import ModelPath
+from service.model.points import PathPoint
 from solver import results
 from solver.options import Parameters
 

@@ -15,13 +15,16 @@ from service.data.encoding.design import Design
 from service.data.encoding.encoder import Encoder
 from service.data.encoding.inputs import Inputs
 from service.data.formats.reading import Data, as_data
-from service.errors import Invalid, TableError
-from service.limits import BYTES_PER_COLUMN, Allowance
+from service.errors import Invalid
+from service.limits import BYTES_PER_COLUMN, Allowance, Budget
 from service.model.document import ModelDocument
 from service.model.explain import Explainer
 from service.model.fitted import document_fields
 from service.model.outputs import check_options, finite, outputs, survival
+from service.model.path import ModelPath, SinglePoint
+from service.model.reading import read_document
 from service.model.scoring import Scorer, scorer
+from service.model.writing import outline, with_points, without_path
 from service.options import PointChoice, PointOptions, PredictOptions, ScoreOptions, SqlOptions
 from service.validation import validate_arguments
 from solver.arrays import Floats, Indices
@@ -29,7 +32,9 @@ from solver.options import Parameters
 
 _ON_PATH = 1e-6  # a λ this near a point of the path, relatively, is that point
 _BYTES_PER_NAME = 64  # in a list of stand-ins
+_BYTES_PER_FEATURE = 350  # in an encoder: once for being known, and once more for being used
 _BYTES_PER_OUTPUT = 100  # a probability, on its way from η to text
+_BYTES_PER_CELL = 24  # of a block of coefficients, and its copies
 _BLOCK_CELLS = 1 << 22
 
 
@@ -59,6 +64,8 @@ class Model(ModelDocument):
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # its arrays have no one truth value
 
+    path: ModelPath
+
     @classmethod
     def of_fit(
         cls,
@@ -74,7 +81,33 @@ class Model(ModelDocument):
     @classmethod
     def of_document(cls, document: ModelDocument) -> Model:
         """For a document that has been checked already."""
-        return cls.model_construct(**{name: getattr(document, name) for name in ModelDocument.model_fields})
+        fields = {name: getattr(document, name) for name in ModelDocument.model_fields}
+        fields["path"] = document.known_path
+        return cls.model_construct(**fields)
+
+    @classmethod
+    def from_json(cls, text: bytes | str) -> Model:
+        """Read and check a document."""
+        content = text.encode(errors="surrogatepass") if isinstance(text, str) else bytes(text)
+        return cls.of_document(read_document(ModelDocument, content, Budget()))
+
+    def to_json(self, *, path: bool = True) -> bytes:
+        """The document, with any path that it has, or without."""
+        text = outline(self)
+        return with_points(text, self.path.coefficients) if path and self.has_path else without_path(text)
+
+    @property
+    def has_path(self) -> bool:
+        """False if its document was written without one, so that it answers only at its own λ."""
+        return not isinstance(self.path, SinglePoint)
+
+    def require_path(self, purpose: str) -> None:
+        """Refuse what needs the path, if it has none."""
+        if not self.has_path:
+            raise Invalid(
+                f"{purpose} needs the model's path, and its document was written with path=false; "
+                "fetch or fit it again without that option"
+            )
 
     def predict(self, data: Any, **options: Any) -> Floats:
         """One prediction for each row of a path, bytes or a DataFrame. Any warning is issued as a Python warning."""
@@ -97,7 +130,7 @@ class Model(ModelDocument):
         """As `to_sql`, for options that have been checked."""
         from service.model.sql import query  # only now, as sqlglot is slow to import
 
-        point = self._point(options)
+        point = self._point(options, Budget())
         return query(self, point.features, point.coefficients, point.intercepts, options)
 
     def score(self, data: Any, **options: Any) -> dict[str, Any]:
@@ -107,7 +140,7 @@ class Model(ModelDocument):
     def predictions(self, data: Data, options: PredictOptions, allowance: Allowance) -> dict[str, Any]:
         """As `predict_in_full`, for options that have been checked, and within an allowance."""
         check_options(self, options)
-        point = self._point(options)
+        point = self._point(options, allowance.memory)
         if point.lambda_ != self.lambda_ and (options.interval is not None or options.times is not None):
             option = "times" if options.interval is None else "interval"
             raise Invalid(f"{option} is only for the model's own lambda, {self.lambda_:.9g}")
@@ -140,18 +173,23 @@ class Model(ModelDocument):
 
     def scores(self, data: Data, options: ScoreOptions, allowance: Allowance) -> dict[str, Any]:
         """As `score`, likewise."""
-        point, (features, encoder) = self._point(options), self._whole_path
+        point = self._point(options, allowance.memory)
         kind = "category" if self.classes and isinstance(self.classes[0], str) else target_kind(self.family)
         design, targets = point.encoder.labelled(data, options, kind, self.classes or (), allowance)
         allowance.memory.grow_by(_BYTES_PER_OUTPUT * design.n_rows * (self.family != "gaussian") * (self.n_outputs + 2))
         judge, answer = self.figures(point, design, targets)
         answer["lambda"] = point.lambda_
+        allowance.memory.grow_by(self._bytes_to_encode(int(self.path.n_nonzero.max())))
+        features, encoder = self._whole_path
         try:
+            self.require_path("that")
             same = len(features) == len(point.coefficients)
             whole = design if same else encoder.labelled(data, options, kind, self.classes or (), allowance)[0]
-        except TableError as error:  # a column that only other points of the path use may be absent
+        except Invalid as error:  # a column that only other points of the path use may be absent
             notice = solver.Notice("path_not_scored", f"The rest of the path was not scored: {error}")
             return answer | {"warnings": [*design.warnings, notice], "path": None, "best_lambda": None}
+        cells = len(features) * self.n_outputs
+        allowance.memory.grow_by(_BYTES_PER_CELL * min(cells * len(self.path.lambdas), max(cells, _BLOCK_CELLS)))
         deviances = np.concatenate(list(map(judge.deviances, self._along_path(whole, features))))
         path, best = {"lambdas": self.path.lambdas, **judge.figures(deviances)}, self.path.lambdas[deviances.argmin()]
         return answer | {"warnings": design.warnings, "path": path, "best_lambda": float(best)}
@@ -164,15 +202,17 @@ class Model(ModelDocument):
 
     def prepare(self) -> None:
         """Do now the work that its first prediction would wait for."""
-        self._point(PointOptions())
+        self._point(PointOptions(), Budget())
 
     @property
     def nbytes(self) -> int:
         """About the memory that it takes once it has predicted and scored."""
         stand_ins = sum(len(trust.stand_ins) for trust in self.selection.values())
-        described = BYTES_PER_COLUMN * (len(self.feature_names) + len(self.selection) + len(self.path.lambdas))
+        used = int(self.path.n_nonzero[self.index] + self.path.n_nonzero.max())
+        described = BYTES_PER_COLUMN * (len(self.feature_names) + len(self.path.lambdas)) + self._bytes_to_encode(used)
+        held = 0 if self.path.is_packed else self.n_coefficients
         steps = len(self.baseline.times) if self.baseline else 0
-        return 16 * (self.n_coefficients + steps) + described + _BYTES_PER_NAME * stand_ins + 20_000
+        return 16 * (held + steps) + described + _BYTES_PER_NAME * stand_ins + 20_000
 
     def __repr__(self) -> str:
         kept = f"{len(self._features([self.index]))} of {len(self.feature_names)} features"
@@ -190,19 +230,24 @@ class Model(ModelDocument):
         features = self._features(range(len(self.path.lambdas)))
         return features, Encoder(self.inputs, features)
 
-    def _point(self, options: PointChoice) -> Point:
+    def _point(self, options: PointChoice, memory: Budget) -> Point:
         """The point that the options ask for: by `select`, by `lambda`, or else the model's own."""
         if options.select is None:
-            return self.own_point if options.lambda_ is None else self._at(options.lambda_)
+            return self.own_point if options.lambda_ is None else self._at(options.lambda_, memory)
         if self.cv is None:
             raise Invalid("select needs a cross-validated model, and this one was fitted without folds")
-        return self._at(self.cv.lambda_min if options.select == "min" else self.cv.lambda_1se)
+        return self._at(self.cv.lambda_min if options.select == "min" else self.cv.lambda_1se, memory)
 
-    def _at(self, lambda_: float) -> Point:
+    def _at(self, lambda_: float, memory: Budget) -> Point:
         path, lambdas = self.path, self.path.lambdas
         nearest = int(np.argmin(np.abs(lambdas - lambda_)))
-        if abs(lambdas[nearest] - lambda_) <= _ON_PATH * lambdas[nearest]:
-            return self.own_point if nearest == self.index else self._blend(float(lambdas[nearest]), {nearest: 1.0})
+        on_path = abs(lambdas[nearest] - lambda_) <= _ON_PATH * lambdas[nearest]
+        if on_path and nearest == self.index:
+            return self.own_point
+        self.require_path(f"a lambda other than {self.lambda_:.9g}")
+        memory.grow_by(self._bytes_to_encode(int(path.n_nonzero[nearest])))
+        if on_path:
+            return self._blend(float(lambdas[nearest]), {nearest: 1.0})
         below = int(np.count_nonzero(lambdas > lambda_))  # the first point under λ
         if path.exact and 0 < below < len(lambdas):
             share = (lambdas[below - 1] - lambda_) / (lambdas[below - 1] - lambdas[below])
@@ -225,10 +270,13 @@ class Model(ModelDocument):
             lambda_, *linear, Encoder(self.inputs, features), partial(Explainer, self.inputs, *linear, self.classes)
         )
 
+    def _bytes_to_encode(self, n_coefficients: int) -> int:
+        """The memory of a `Point` that has this many, with its encoder."""
+        return _BYTES_PER_FEATURE * (len(self.feature_names) + n_coefficients)
+
     def _features(self, points: Sequence[int]) -> Indices:
         """Those that any output uses at some points."""
-        p = len(self.feature_names)
-        return np.unique(self.path.features(points, self.n_outputs * p) % p)
+        return np.unique(self.path.features(points, self.width) % len(self.feature_names))
 
     def _linear(self, points: Sequence[int], features: Indices) -> tuple[Floats, Floats]:
         """The coefficients as features × points × outputs, and what is added to them as points × outputs."""

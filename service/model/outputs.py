@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from service.errors import Invalid
-from service.model.document import Baseline, ModelDocument
+from service.model.document import ModelDocument
+from service.model.records import Baseline
 from service.options import PredictOptions
 from solver.arrays import Floats
 from solver.results import Notice

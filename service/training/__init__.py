@@ -23,7 +23,7 @@ from service.data.formats.reading import Data, as_data, require_data
 from service.errors import TableError
 from service.limits import BYTES_PER_COLUMN, BYTES_PER_LABEL, Allowance, Run
 from service.model import Model
-from service.model.document import Figures
+from service.model.records import Figures
 from service.options import ColumnOptions, FitOptions
 from service.training.doubts import model_doubts
 from service.training.provenance import provenance, sha256_of

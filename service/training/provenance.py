@@ -10,7 +10,7 @@ import numpy as np
 from service.data.formats.json_rows import Matrix, pack
 from service.data.formats.reading import Data
 from service.data.formats.sparse import CsrMatrix
-from service.model.document import Provenance
+from service.model.records import Provenance
 from service.options import FitOptions
 
 _LONGEST_NAME = 255

@@ -126,6 +126,15 @@ def test_a_model_is_scored_imported_listed_reported_and_deleted(call, models, mo
     assert call("models.get_model", copy).status == 404
 
 
+def test_a_model_may_come_without_its_path(call, models):
+    short = call("fitting.fit", body=models.FitRequest(x=BODY["X"], y=BODY["y"], path=False))
+    assert "path" not in short.to_dict()
+    assert call("models.get_model", short.model_id, path=False).to_dict() == short.to_dict()
+    assert short.lambda_ in call("models.get_model", short.model_id).path.lambdas
+    predicted = call("predicting.predict", body=models.PredictRequest(x=[[0] * 5], model=short))
+    assert predicted.predictions == [short.intercept]
+
+
 def test_a_job_is_started_once_and_polled(call, models, model, file):
     form = models.FitForm(file=file, target="y")
     job_id = call("jobs.create_job", body=form, idempotency_key="once").job_id

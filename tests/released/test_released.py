@@ -57,6 +57,8 @@ def test_every_stored_model_is_listed_fetched_and_reported(upgraded, store):
     for model_id, document in store[1].items():
         assert model_id in listed
         assert upgraded.client.get(f"/models/{model_id}").content == document
+        short = answer(upgraded.client.get(f"/models/{model_id}?path=false"))
+        assert short == {name: value for name, value in json.loads(document).items() if name != "path"}
         assert "<html" in upgraded.client.get(f"/models/{model_id}/report").raise_for_status().text
 
 

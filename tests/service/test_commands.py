@@ -52,6 +52,16 @@ def test_fit_saves_the_librarys_model_and_prints_its_doubts(folder, fitted):
     assert run(folder, "report", "model.json").stdout == (folder / "report.html").read_text()
 
 
+def test_a_model_saved_without_its_path_predicts_but_has_no_report(folder):
+    run(folder, "fit", "rows.csv", "--target", "y", "--path", "false", "--output", "short.json")
+    assert "path" not in json.loads((folder / "short.json").read_text())
+    predicted = pl.read_csv(run(folder, "predict", "short.json", "rows.csv").stdout.encode())
+    assert predicted["prediction"].to_numpy() == pytest.approx(
+        train(folder / "rows.csv", target="y").predict(folder / "rows.csv")
+    )
+    assert "path=false" in run(folder, "report", "short.json", status=1).stderr
+
+
 def test_predict_score_and_sql_agree(folder, fitted):
     rows = pl.read_csv(folder / "rows.csv")
     predicted = pl.read_csv(run(folder, "predict", "model.json", "rows.csv", "--keep", "id").stdout.encode())

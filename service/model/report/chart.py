@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator
 
-from service.model.document import Calibration
+from service.model.records import Calibration
 from service.model.report.view import PathView
 from service.model.report.wording import Vocabulary, number, shortened
 from solver.arrays import Floats

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from service.model import Model
-from service.model.document import PathPoint
+from service.model.points import PathPoint
 from solver.arrays import Floats, Indices
 
 _MOST_POINTS = 400  # about one for each pixel of a chart's width

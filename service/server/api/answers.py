@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.data.columns.response import Label
-from service.model.document import Figures, ModelSummary, Notice
+from service.model.records import Figures, Notice
+from service.model.summary import ModelSummary
 from service.server.problems import Problem
 from service.server.store import Status
 

@@ -10,7 +10,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from service.errors import Invalid, Malformed, quoted
-from service.server.parsing.json_body import loads
+from service.server.parsing.json_body import loads, read_map
 from service.validation import shapes_of, switches_of
 
 _SLICE_BYTES = 1 << 20  # other threads get their turn between slices
@@ -34,7 +34,7 @@ def read_form(
         elif shapes.get(name) is list and not (name in switches and b",".join(values).lower() in (b"true", b"false")):
             fields[name] = _list(name, values, nesting)
         elif shapes.get(name) is dict:
-            fields[name] = loads(_single(name, values), nesting, name)
+            fields[name] = read_map(_single(name, values), nesting, name)
         else:
             fields[name] = _text(name, _single(name, values))
     return fields, file, form.file_name

@@ -9,6 +9,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -18,10 +19,10 @@ import simdjson
 
 from service.data.formats.json_rows import EXACT, Matrix, about_nan, pack, parse
 from service.errors import Invalid, Malformed, quoted
-from service.limits import READING_FACTOR, Allowance
+from service.limits import BYTES_PER_VALUE, READING_FACTOR, Allowance, Budget
+from service.model.reading import parse_around_points
 
 BLOCK_BYTES = 1 << 18
-BYTES_PER_VALUE = 64  # of a parsed value, with its place in a list
 _LONG_ARRAY = re.compile(rb'"(X|y|weights|indptr|indices|data)"\s*:\s*\[')
 _BETWEEN_ROWS = re.compile(rb"[\]}]\s*(,)\s*[\[{]")
 _OBJECT = re.compile(rb"\s*\{")
@@ -43,7 +44,17 @@ class _Block:
 
 def read_json(content: bytes, allowance: Allowance, nesting: int) -> dict[str, Any]:
     """The body's fields. In a large one, rows that are alike come as a `Matrix`, and other numbers as arrays."""
-    content = content.removeprefix(b"\xef\xbb\xbf")
+    read = partial(_read_fields, allowance=allowance, nesting=nesting)
+    fields: dict[str, Any] = parse_around_points(content.removeprefix(b"\xef\xbb\xbf"), read, allowance.memory, "model")
+    return fields
+
+
+def read_map(text: bytes, nesting: int, what: str) -> Any:
+    """A field of a form that holds a JSON object, which may be a model."""
+    return parse_around_points(text, partial(loads, nesting=nesting, what=what), Budget())
+
+
+def _read_fields(content: bytes, allowance: Allowance, nesting: int) -> dict[str, Any]:
     if len(content) > BLOCK_BYTES and (fields := _BlockReader(content, allowance, nesting).read()) is not None:
         return fields
     return _read_object(content, allowance, nesting)

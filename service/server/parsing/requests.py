@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.model.document import ModelDocument
 from service.model.references import Name
-from service.options import FitOptions, PointOptions, PredictOptions, ReadOptions, ScoreOptions
+from service.options import FitAndWriteOptions, PointOptions, PredictOptions, ReadOptions, ScoreOptions
 
 _Promote = Annotated[bool | None, Field(description="False leaves the name's current version as it is. Default true.")]
 
@@ -15,7 +15,7 @@ class ColumnsRequest(ReadOptions):
     """Asks what a file holds."""
 
 
-class FitRequest(FitOptions):
+class FitRequest(FitAndWriteOptions):
     """Asks for a fit."""
 
     store: bool | None = Field(None, description="False keeps nothing and returns no `model_id`. Default true.")
@@ -49,7 +49,7 @@ class ModelRequest(PointOptions):
     """Names a model, or brings one."""
 
     model_id: str | None = Field(None, description="A stored model: its id, its name, or `name@3` for one version.")
-    model: ModelDocument | None = Field(None, description="A whole answer of `/fit`, in place of `model_id`.")
+    model: ModelDocument | None = Field(None, description="An answer of `/fit`, in place of `model_id`.")
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:

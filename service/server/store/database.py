@@ -117,6 +117,12 @@ def as_dict(row: sa.Row[*tuple[Any, ...]]) -> dict[str, Any]:
     return {str(name): value for name, value in row._mapping.items()}
 
 
+def insert_parts(connection: Connection, table: sa.Table, content: bytes, part_bytes: int, **key: str) -> None:
+    """Keep some bytes as numbered rows, of which all but the last have `part_bytes`."""
+    for part, start in enumerate(range(0, len(content), part_bytes)):
+        connection.execute(table.insert(), {**key, "part": part, "content": content[start : start + part_bytes]})
+
+
 @dataclass(frozen=True)
 class Retry:
     """A caller's `Idempotency-Key`, with a digest of the request that carried it."""

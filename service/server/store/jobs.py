@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import Busy, NotFound, quoted
 from service.model.references import is_id
-from service.server.store.database import Database, Retry
+from service.server.store.database import Database, Retry, insert_parts
 from service.server.store.models import ModelStore, NewModel
 from service.server.store.schema import job_inputs, jobs, new_id
 
@@ -69,9 +69,7 @@ class JobStore:
                     raise Busy(f"The job queue is full: {max_queued} jobs are waiting (LASSO_MAX_QUEUED_JOBS).")
                 insert = jobs.insert().values(created_at=now, updated_at=now, **row, **(asdict(retry) if retry else {}))
                 job = _job(connection.execute(insert.returning(jobs)).one())
-                for part, start in enumerate(range(0, len(body), _PART_BYTES)):
-                    content = body[start : start + _PART_BYTES]
-                    connection.execute(job_inputs.insert(), {"job_id": job_id, "part": part, "content": content})
+                insert_parts(connection, job_inputs, body, _PART_BYTES, job_id=job_id)
         except exc.IntegrityError:
             if retry is None or (earlier := retry.made_earlier(self._database, jobs, owner)) is None:
                 raise

@@ -1,4 +1,4 @@
-"""The tables of a version 2 store. Times are seconds since 1970, by the database's clock."""
+"""The tables of a version 3 store. Times are seconds since 1970, by the database's clock."""
 
 import secrets
 import time
@@ -6,7 +6,7 @@ import time
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, UniqueConstraint
 from sqlalchemy.schema import SchemaItem
 
-VERSION = 2  # version 1 lacks only the tables of names
+VERSION = 3  # version 2 lacks only the table of paths, and version 1 those of names too
 
 metadata = MetaData()
 
@@ -37,6 +37,15 @@ models = Table(
     Column("summary", LargeBinary, nullable=False),
     Column("document", LargeBinary, nullable=False),
     Index("lasso_models_by_owner", "owner", "id"),
+)
+
+# A model that has rows here has only an outline as its document. They are its path's points, packed and cut into parts.
+paths = Table(
+    "lasso_paths",
+    metadata,
+    Column("model_id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
 )
 
 jobs = Table(

@@ -1,4 +1,4 @@
-"""Stored models, loaded within the memory budget, and kept without outliving their deletion.
+"""Stored models, kept in memory without outliving their deletion.
 
 A model never changes, so the only question is whether it still exists. The store's word on that is trusted for a
 tenth of a second, and a delete waits as long before it answers: by then no replica will use the model again.
@@ -9,35 +9,18 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from time import monotonic
 
-from service.errors import Invalid, NotFound
+from service.errors import NotFound
 from service.model import Model
-from service.model.document import bytes_to_load
 from service.server.store import ModelStore
+from service.server.store.models import READER_BYTES
+from service.server.work.documents import load_to_predict
 from service.server.work.memory import Reservation
 from service.server.work.turns import Turns
 
 TRUST_SECONDS = 0.1
 _MOST_BYTES = 256 << 20
-_TO_FETCH = 3  # bytes of memory for each byte of a document that is only sent: the driver's copies
 
 Key = tuple[str, str]  # the owner and the model's id
-
-
-def fetch_document(store: ModelStore, model_id: str, memory: Reservation) -> bytes:
-    """The JSON of one of the reservation's owner's models, once there is memory to send it."""
-    memory.grow_by(_TO_FETCH * store.size(memory.owner, model_id)[0])
-    return store.document(memory.owner, model_id)
-
-
-def load_model(store: ModelStore, model_id: str, memory: Reservation) -> Model:
-    """One of the reservation's owner's models, once there is memory to use it."""
-    memory.grow_by(bytes_to_load(*store.size(memory.owner, model_id)))
-    document = store.document(memory.owner, model_id)
-    try:
-        return Model.from_json(document)
-    except Invalid:  # the first release stored such fits, with null for each number that was not finite
-        message = "The model cannot be used, because its numbers overflowed when it was fitted. Fit it again."
-        raise Invalid(message) from None
 
 
 @dataclass
@@ -108,10 +91,10 @@ class ModelCache:
 
     def _load(self, model_id: str, memory: Reservation) -> _Entry:
         before = memory.size
-        model = load_model(self._store, model_id, memory)
+        model = load_to_predict(self._store, model_id, memory)
         model.prepare()
         memory.shrink_to(before)
-        return _Entry(model, model.nbytes)
+        return _Entry(model, model.nbytes + READER_BYTES * model.path.is_packed)
 
     def _drop(self, key: Key) -> None:
         if entry := self._entries.pop(key, None):

@@ -3,15 +3,14 @@
 import solver
 from service.errors import TooLarge
 from service.limits import Allowance, Run
-from service.model import Model
-from service.model.document import bytes_to_load
+from service.model.writing import outline_size, points_size
 from service.server import telemetry
 from service.server.parsing.body import Body, parse
 from service.server.parsing.requests import FitRequest
 from service.server.settings import Settings
 from service.server.store import NewModel
-from service.server.store.schema import new_id
 from service.server.telemetry import Timings
+from service.server.work.documents import bytes_to_seal, seal
 from service.server.work.memory import Reservation
 from service.training import Origin, check_fit, fit_model
 from service.training.provenance import sha256_of
@@ -32,25 +31,20 @@ class FitWork:
         check_fit(data, request, self._run)
         return request
 
-    def fit(self, body: Body) -> NewModel:
-        """Parse the request, fit its data, and write the document."""
+    def fit(self, body: Body, *, answered: bool) -> tuple[NewModel, bool]:
+        """Parse the request, fit its data, and seal the model. Also says whether an answer is to have its path."""
         size = len(body.content)
         request, data = parse(body, FitRequest, self._settings, self.memory)
         model = fit_model(data, request, self._run, Origin(size, body.file_name, sha256_of(data, request)))
         telemetry.fits_unconverged.inc(not model.converged)
-        if (size := model.json_size()) > self._settings.max_body_bytes:
+        store, send_path = request.store is not False, answered and request.path is not False
+        # The limit on a body holds for the document too, so that whatever can be fetched can be imported.
+        if outline_size(model) + points_size(model) * (store or send_path) > self._settings.max_body_bytes:
             raise TooLarge(
                 f"the model, with {model.n_coefficients:,} coefficients on its path, is past the limit on a "
                 "body's size (LASSO_MAX_BODY_BYTES); ask for fewer lambdas"
             )
-        # Writing it takes no more than loading it will, so no model is stored that is too large to use.
-        self.memory.grow_to(bytes_to_load(size, len(model.feature_names)))
-        sealed = seal(model, request.name, request.promote, store=request.store is not False)
+        self.memory.grow_to(bytes_to_seal(model, send_path=send_path))
+        sealed = seal(model, request.name, request.promote, store=store)
         self.timings.lap("write")
-        return sealed
-
-
-def seal(model: Model, name: str | None, promote: bool | None, *, store: bool) -> NewModel:
-    """Serialise a model, under a new id if it is to be stored."""
-    model = model.model_copy(update={"model_id": new_id() if store else None, "name": name, "version": None})
-    return NewModel(model.model_id, model.summary_json(), model.to_json(), name, promote is not False)
+        return sealed, send_path

@@ -138,7 +138,7 @@ class JobRunner:
 
     def _fit(self, claim: Claim, fit: FitWork) -> NewModel:
         fit.memory.grow_to(claim.size * READING_FACTOR)
-        return fit.fit(Body(claim.content_type, self._store.input(claim)))
+        return fit.fit(Body(claim.content_type, self._store.input(claim)), answered=False)[0]
 
 
 async def _persist(write: Callable[[], None]) -> None:

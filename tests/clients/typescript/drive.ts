@@ -37,7 +37,11 @@ assertNear(model.coefficients.dose, 3);
 const uploaded = answer(await client.POST("/fit", upload(file, { target: "y", lambda: 0, lower_bounds: { age: -1 } })));
 assertNear(uploaded.coefficients.age, -1);
 
-for (const source of [{ model_id: model.model_id }, { model }]) {
+const params = { path: { model_id: model.model_id ?? "" }, query: { path: false } };
+const short = answer(await client.GET("/models/{model_id}", { params }));
+assert.deepEqual([short.path, model.path?.lambdas.at(-1)], [undefined, 0]);
+
+for (const source of [{ model_id: model.model_id }, { model }, { model: short }]) {
   const reply = answer(await client.POST("/predict", { body: { ...source, X: [{ age: 1, dose: 10 }] } }));
   assert(typeof reply !== "string"); // it is CSV only for those who ask
   assertNear(reply.predictions[0], 29);

@@ -8,7 +8,7 @@ from service.data.columns.preview import Preview, preview
 from service.errors import Invalid
 from service.model.document import ModelDocument
 from service.server.api.call import Call, json_response
-from service.server.api.routes.models import store, stored_document
+from service.server.api.routes.models import new_document, store, stored_document
 from service.server.api.spec import operation, table_body
 from service.server.parsing.body import Body, parse
 from service.server.parsing.requests import ColumnsRequest, FitRequest
@@ -35,14 +35,18 @@ async def fit(request: Request) -> Response:
     body = await call.body()
     retry = await call.retry(body)
     if retry and (earlier := await asyncio.to_thread(runtime.models.made_earlier, call.owner, retry)):
-        return await stored_document(call, earlier)
+        options, _ = await call.off_loop(lambda: parse(body, FitRequest, runtime.settings, call.memory))
+        return await stored_document(call, earlier, options.path is not False)
     work = FitWork(runtime.settings, call.memory, call.timings)
-    model = await call.while_connected(runtime.fits.run(lambda: work.fit(body), work, may_refuse=True))
-    if model.id is None:
-        return json_response(model.document)
-    stored = await store(call, model, retry)
-    call.timings.lap("store")
-    return await stored_document(call, stored) if isinstance(stored, str) else json_response(stored.document)
+    fitting = runtime.fits.run(lambda: work.fit(body, answered=True), work, may_refuse=True)
+    model, path = await call.while_connected(fitting)
+    if model.id is not None:
+        stored = await store(call, model, retry)
+        call.timings.lap("store")
+        if isinstance(stored, str):
+            return await stored_document(call, stored, path)
+        model = stored
+    return json_response(await new_document(call, model, path))
 
 
 @router.post(

@@ -1,28 +1,29 @@
 """Listing, fetching, importing and deleting stored models."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from service.errors import Invalid, UnsupportedType
 from service.model import Model
-from service.model.document import ModelDocument, bytes_to_load
+from service.model.document import ModelDocument
+from service.model.reading import read_document
 from service.model.references import ID_PATTERN, NAME_PATTERN, is_id
 from service.options import SqlOptions
 from service.server.api.answers import ModelPage
 from service.server.api.call import Call, json_response
 from service.server.api.spec import operation, reference
 from service.server.parsing.body import Body
-from service.server.parsing.json_body import BYTES_PER_VALUE
 from service.server.parsing.requests import ImportedModel
 from service.server.store import NewModel, Retry
-from service.server.work.cache import fetch_document, load_model
-from service.server.work.fits import seal
+from service.server.work.documents import bytes_to_seal, fetch_document, load_to_predict, seal, sealed_document
 
 router = APIRouter(tags=["models"])
 
 ModelId = Annotated[str, Path(description="The `model_id` that `/fit` gave, a name, or `name@3` for one version.")]
+_WithPath = Annotated[bool, Query(description="False leaves `path` out of the answer. The stored model keeps it.")]
 _SQL_BYTES = 8000  # for each coefficient and level: its part of the syntax tree
 LOCATION = {"headers": {"Location": {"description": "Where to fetch it.", "schema": {"type": "string"}}}}
 _DOCUMENT_BODY = {"application/json": {"schema": reference(ImportedModel)}}
@@ -53,23 +54,24 @@ async def import_model(
     request: Request,
     name: Annotated[str | None, Query(pattern=NAME_PATTERN, description="In place of any in the document.")] = None,
     promote: Annotated[bool | None, Query(description="Likewise.")] = None,
+    path: _WithPath = True,
 ) -> Response:
     """Stores an answer of `/fit`, from this service or another, after checking it."""
     call = Call.of(request)
     body = await call.body()
-    model = await call.off_loop(lambda: _imported(body, call, name, promote))
+    model = await call.off_loop(lambda: _imported(body, call, name, promote, path))
     stored = await store(call, model)
     assert not isinstance(stored, str)
-    return json_response(stored.document, 201, {"Location": f"/models/{model.id}"})
+    return json_response(await new_document(call, stored, path), 201, {"Location": f"/models/{model.id}"})
 
 
 @router.get(
     "/models/{model_id}", summary="Fetch a model", **operation(ModelDocument, "The model.", errors=(404, 413, 422, 429))
 )
-async def get_model(request: Request, model_id: ModelId) -> Response:
+async def get_model(request: Request, model_id: ModelId, path: _WithPath = True) -> Response:
     """Returns the document that `/fit` returned."""
     call = Call.of(request)
-    return await stored_document(call, await call.model_id(model_id))
+    return await stored_document(call, await call.model_id(model_id), path)
 
 
 @router.get(
@@ -108,24 +110,34 @@ async def store(call: Call, model: NewModel, retry: Retry | None = None) -> NewM
     return stored
 
 
-async def stored_document(call: Call, model_id: str) -> Response:
-    """One of the caller's models, as it was stored."""
-    return json_response(await call.in_thread(lambda: fetch_document(call.runtime.models, model_id, call.memory)))
+async def new_document(call: Call, model: NewModel, path: bool) -> bytes:
+    """The JSON of a model that this request has made."""
+    if path and not model.points:
+        return model.document
+    document = await call.in_thread(lambda: sealed_document(model, path=path))
+    call.timings.lap("answer")
+    return document
+
+
+async def stored_document(call: Call, model_id: str, path: bool) -> Response:
+    """One of the caller's models, as it was first answered."""
+    fetch = partial(fetch_document, call.runtime.models, model_id, call.memory, path=path)
+    return json_response(await call.in_thread(fetch))
 
 
 def _sql(call: Call, model_id: str, options: SqlOptions) -> str:
-    model = load_model(call.runtime.models, model_id, call.memory)
+    model = load_to_predict(call.runtime.models, model_id, call.memory)
     call.memory.grow_by(_SQL_BYTES * (int(model.path.n_nonzero.max()) + model.inputs.n_levels * model.n_outputs))
     return model.sql(options)
 
 
-def _imported(body: Body, call: Call, name: str | None, promote: bool | None) -> NewModel:
+def _imported(body: Body, call: Call, name: str | None, promote: bool | None, path: bool) -> NewModel:
     if body.boundary is not None:
         raise UnsupportedType("Send the model as application/json.")
-    # The document is not trusted yet, so any of its values may become a Python object.
-    call.memory.grow_to(bytes_to_load(len(body.content), 0) + BYTES_PER_VALUE * body.content.count(b","))
-    model = ImportedModel.from_json(body.content)
-    call.memory.grow_by(bytes_to_load(0, len(model.feature_names)))
     if name is not None and is_id(name):
         raise Invalid("name: it may not be 32 hexadecimal digits, as an id is")
-    return seal(Model.of_document(model), name or model.name, model.promote if promote is None else promote, store=True)
+    call.memory.grow_to(len(body.content))
+    given = read_document(ImportedModel, body.content, call.memory)
+    body.content, model = b"", Model.of_document(given)
+    call.memory.grow_to(bytes_to_seal(model, send_path=path))
+    return seal(model, name or given.name, given.promote if promote is None else promote, store=True)

@@ -12,7 +12,7 @@ from service.server.api.access import PUBLIC_PREFIX
 from service.server.api.call import Call
 from service.server.api.routes.models import ModelId
 from service.server.api.spec import operation
-from service.server.work.cache import load_model
+from service.server.work.documents import load_to_report
 
 router = APIRouter(tags=["models"])
 
@@ -59,7 +59,7 @@ async def upload_file(name: str) -> Response:
 def _render(call: Call, model_id: str) -> str:
     from service.model.report.render import render  # only the first report pays for loading Matplotlib
 
-    return render(load_model(call.runtime.models, model_id, call.memory))
+    return render(load_to_report(call.runtime.models, model_id, call.memory))
 
 
 @cache

@@ -66,6 +66,9 @@ def test_an_imported_model_is_the_same_under_a_new_id(client, model):
         (["path", "coefficients", 1, "indices", -1], 5, "index"),
         (["path", "coefficients", 1, "indices", 0], -1, "indices"),
         (["path", "coefficients", 1, "values"], [], "length"),
+        (["path", "coefficients", 1, "values", 0], [0.5], "values"),
+        (["path", "coefficients", 1, "values", 0], None, "values"),
+        (["path", "coefficients", 1, "surprise"], 1, "surprise"),
         (["path", "lambdas", 0], 0.0, "descend"),
         (["path", "intercepts"], [], "intercepts"),
         (["cv", "lambda_1se"], 123.0, "cv"),
@@ -87,7 +90,9 @@ def places(value, path=()):
         yield from places(child, (*path, key))
 
 
-def test_no_edit_of_a_model_breaks_the_service(client, model):
+@pytest.mark.parametrize("query", ["", "?path=false"])
+def test_no_edit_of_a_model_breaks_the_service(client, model, query):
+    model = answer(client.get(f"/models/{model['model_id']}{query}"))
     choose = random.Random(0).choice
     values = [None, True, -1, 0, 1e308, -1e308, 2**63, "", "text", [], [[]], {}, [None]]
     for path in places(model):

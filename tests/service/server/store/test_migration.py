@@ -1,4 +1,4 @@
-"""A store of version 1 gains names, on both databases, even if the first start is killed at any statement."""
+"""An older store gains its tables, on both databases, even if the first start is killed at any statement."""
 
 import sqlite3
 import subprocess
@@ -15,6 +15,16 @@ from service.server.store import Database, ModelStore, NameStore, NewModel, sche
 from tests.service.harness import ROOT
 
 RELEASE = ROOT / "tests/released/fbb464f/store.sql"
+TO_VERSION_2 = """
+CREATE TABLE lasso_names (
+    owner TEXT NOT NULL, name TEXT NOT NULL, current INTEGER, latest INTEGER NOT NULL, PRIMARY KEY (owner, name)
+);
+CREATE TABLE lasso_versions (
+    model_id TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+    PRIMARY KEY (model_id), UNIQUE (owner, name, version)
+);
+UPDATE lasso_properties SET value = '2' WHERE name = 'version';
+"""
 KILLED_AT = """
 import os, pathlib, sys, sqlalchemy
 from service.server.store import Database
@@ -33,9 +43,9 @@ def released(request, tmp_path):
     """Makes the release's store anew, and gives its location."""
     files = (tmp_path / f"store{number}" for number in count())
 
-    def make():
+    def make(version=1):
         with closing(sqlite3.connect(file := next(files))) as source:
-            source.executescript(RELEASE.read_text())
+            source.executescript(RELEASE.read_text() + TO_VERSION_2 * (version == 2))
         return (
             file if request.param == "sqlite" else in_postgres(file, request.getfixturevalue("postgres").new_database())
         )
@@ -63,15 +73,16 @@ def in_postgres(file, url):
 
 
 def named(name="price"):
-    return NewModel(schema.new_id(), b'{"target": "y"}', b'{"a":1}', name)
+    return NewModel(schema.new_id(), b'{"target": "y"}', b'{"a":1}', name, points=b"points")
 
 
-def test_a_start_that_is_killed_halfway_loses_nothing(released):
+@pytest.mark.parametrize(("version", "changes"), [(1, 5), (2, 3)])
+def test_a_start_that_is_killed_halfway_loses_nothing(released, version, changes):
     with closing(sqlite3.connect(":memory:")) as source:
         source.executescript(RELEASE.read_text())
         stored = source.execute("SELECT owner, id, document FROM lasso_models").fetchall()
     for statement in count(1):
-        location = released()
+        location = released(version)
         ended = subprocess.run([sys.executable, "-c", KILLED_AT, str(location), str(statement)], cwd=ROOT)
         with closing(Database(location)) as database:
             models, owner = ModelStore(database), stored[0][0]
@@ -79,11 +90,12 @@ def test_a_start_that_is_killed_halfway_loses_nothing(released):
             assert {(entry["family"], entry["name"]) for entry in models.page(owner, 100, None)} == {("gaussian", None)}
             assert models.add(owner, model := named()).document == b'{"version":1,"a":1}'
             assert NameStore(database).resolve(owner, "price") == model.id
-            assert database.remember("version", "") == "2"
+            assert models.points_reader(model.id)(0, 6) == model.points
+            assert database.remember("version", "") == "3"
         if ended.returncode == 0:
             break
         assert ended.returncode == -9
-    assert statement == 5
+    assert statement == changes + 1
 
 
 def test_concurrent_changes_never_leave_a_name_without_its_model(released):

@@ -1,6 +1,8 @@
 """The store's behaviour, the same on SQLite and on PostgreSQL."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations_with_replacement
 
 import pytest
 from sqlalchemy import func, select
@@ -33,9 +35,9 @@ def jobs(database, models):
     return JobStore(database, models)
 
 
-def new_model():
+def new_model(points=b"points"):
     model_id = schema.new_id()
-    return NewModel(model_id, b'{"r2": 0.5}', model_id.encode())
+    return NewModel(model_id, b'{"r2": 0.5}', model_id.encode(), points=points)
 
 
 def queue(jobs, body=b"{}", retry=None):
@@ -68,23 +70,39 @@ def test_a_model_is_its_owners_until_deleted(models):
             models.require("ann", gone)
 
 
+def test_any_stretch_of_a_models_points_is_read_until_it_is_deleted(database, models):
+    points = random.Random(0).randbytes(1_500_000)
+    for model in (other := new_model(), gone := new_model(points)):
+        models.add("ann", model)
+    read = models.points_reader(gone.id)
+    for start, end in combinations_with_replacement([0, 5, 2**18 - 1, 2**18, 2**19 + 1, len(points)], 2):
+        assert read(start, end) == points[start:end]
+    assert models.page("ann", 1, None)[0]["size_bytes"] == len(gone.document) + len(points)
+    models.delete("ann", gone.id)
+    with pytest.raises(NotFound):
+        read(0, len(points))
+    assert (count(database, schema.paths), models.points_reader(other.id)(0, 6)) == (1, other.points)
+
+
 def test_simultaneous_retries_make_one_model_and_one_job(database, models, jobs):
     retry = Retry("key", "digest")
     with ThreadPoolExecutor(6) as pool:
         added = pool.map(lambda _: models.add("ann", new_model(), retry), range(6))
         assert len({model if isinstance(model, str) else model.id for model in added}) == 1
         assert len(set(pool.map(lambda _: queue(jobs, retry=retry), range(6)))) == 1
-    assert [count(database, table) for table in (schema.models, schema.jobs, schema.job_inputs)] == [1, 1, 1]
+    assert [count(database, table) for table in (schema.models, schema.paths, schema.jobs, schema.job_inputs)] == [
+        1
+    ] * 4
     with pytest.raises(Invalid):
         models.made_earlier("ann", Retry("key", "another digest"))
 
 
 @pytest.mark.external  # for its gigabytes
 def test_the_largest_model_comes_back_and_a_larger_is_refused(models):
-    summary = b'{"n_features": 3}'
+    summary = b'{"n_features": 3, "n_nonzero": 2}'
     largest = NewModel(schema.new_id(), summary, bytes(MOST_BYTES - len(summary)))
     models.add("ann", largest)
-    assert models.size("ann", largest.id) == (len(largest.document), 3)
+    assert models.size("ann", largest.id) == (len(largest.document), 0, 3, 2)
     assert [models.document("ann", largest.id) == largest.document] == [True]  # lest a failure print them
     models.delete("ann", largest.id)
     with pytest.raises(TooLarge):

@@ -141,8 +141,19 @@ def test_a_stored_model_is_loaded_and_sent_under_a_reservation(small):
     reply = server.client.post("/fit", json=regression(20, 300, l1_ratio=0, n_lambdas=3000, cv_folds=2))
     model_id, size = answer(reply)["model_id"], len(reply.content)
     for path in (f"/models/{model_id}", f"/models/{model_id}/report"):
-        assert server.reserved(server.client.get(path)) >= 3 * size
-    assert server.reserved(server.client.post("/predict", json={"model_id": model_id, "X": [[0] * 300]})) >= 3 * size
+        assert server.reserved(server.client.get(path)) >= 0.9 * size
+    predicted = server.client.post("/predict", json={"model_id": model_id, "X": [[0] * 300], "select": "1se"})
+    assert 0 < server.reserved(predicted) < size / 5
+
+
+def test_a_document_near_the_limit_on_a_body_is_imported_and_used_inline(small):
+    (server, _), as_json = small, {"Content-Type": "application/json"}
+    sent = regression(20, 300, l1_ratio=0, n_lambdas=10_000, cv_folds=2, store=False)
+    document = server.client.post("/fit", json=sent).raise_for_status().content
+    assert len(document) > 70 * MB
+    server.client.post("/models?path=false", content=document, headers=as_json).raise_for_status()
+    body = b'{"X": %a, "model": %s}' % ([[0] * 300], document)
+    answer(server.client.post("/predict", content=body, headers=as_json))
 
 
 def test_more_uploads_than_fit_together_still_make_progress(small):
