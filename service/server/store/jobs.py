@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from math import inf
 from typing import Any, Literal
 
 import orjson
@@ -11,7 +12,7 @@ from service.errors import Busy, NotFound, quoted
 from service.model.references import is_id
 from service.server.store.database import Database, Retry, insert_parts
 from service.server.store.models import ModelStore, NewModel
-from service.server.store.schema import job_inputs, jobs, new_id
+from service.server.store.schema import job_inputs, jobs, new_id, versions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -84,12 +85,14 @@ class JobStore:
                     return _job(row)
         raise NotFound(f"There is no job {quoted(job_id)}.")
 
-    def seconds_unchanged(self, job_id: str) -> float:
-        """For a job that has ended, how long ago that was."""
+    def seconds_since_naming(self, job_id: str) -> float:
+        """How long ago a job stored its model under a name; infinite if it has not."""
+        query = select(self._database.now - jobs.c.updated_at).join_from(
+            jobs, versions, jobs.c.model_id == versions.c.model_id
+        )
         with self._database.read() as connection:
-            return float(
-                connection.scalar(select(self._database.now - jobs.c.updated_at).where(jobs.c.id == job_id)) or 0
-            )
+            seconds = connection.scalar(query.where(jobs.c.id == job_id))
+        return inf if seconds is None else max(0.0, seconds)
 
     def cancel(self, owner: str, job_id: str) -> Job:
         """Cancel a job unless it has ended, and return it as it then is."""

@@ -47,9 +47,7 @@ async def get_job(request: Request, job_id: JobId) -> Response:
     call = Call.of(request)
     job = await asyncio.to_thread(call.runtime.jobs.get, call.owner, job_id)
     if job.status == "succeeded":  # it may have switched a name, which every replica must know before the caller does
-        await asyncio.sleep(
-            TRUST_SECONDS - max(0, await asyncio.to_thread(call.runtime.jobs.seconds_unchanged, job_id))
-        )
+        await asyncio.sleep(TRUST_SECONDS - await asyncio.to_thread(call.runtime.jobs.seconds_since_naming, job_id))
     return json_response(job)
 
 

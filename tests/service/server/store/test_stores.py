@@ -2,7 +2,9 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations_with_replacement
+from math import inf
 
 import pytest
 from sqlalchemy import func, select
@@ -140,6 +142,14 @@ def test_a_silent_replica_loses_its_job_and_cannot_end_it(database, jobs):
     assert jobs.input(successor) == b"{}"
     jobs.succeed(successor, model := new_model())
     assert (jobs.get("ann", job_id).model_id, count(database, schema.models)) == (model.id, 1)
+
+
+def test_only_a_job_that_named_its_model_has_a_time_of_naming(database, jobs):
+    job_ids = [queue(jobs), queue(jobs)]
+    for name in (None, "price"):
+        jobs.succeed(jobs.claim([]), replace(new_model(), name=name))
+    age_jobs(database, 1000)
+    assert list(map(jobs.seconds_since_naming, job_ids)) == [inf, pytest.approx(1000, abs=100)]
 
 
 def test_a_cancelled_job_stores_no_model(database, jobs):
