@@ -23,7 +23,7 @@ _TO_FETCH = 3  # bytes of memory for each byte of JSON that is only sent: the dr
 _TO_PACK = 24  # for each coefficient: as it is held, and as it is packed
 _TO_WRITE = 5  # for each byte of packed points, as JSON in a buffer that grows
 _TO_DRAW = 3  # likewise, as the report's arrays
-_TO_DESCRIBE = 4000  # for each of the model's own coefficients: its row in the report, and its part in the effects
+_TO_DESCRIBE = 6000  # for each of the model's own coefficients: its row in the report, and its part in the effects
 _ONLY_DESCRIPTIVE = ("coefficients", "standardized_coefficients", "selection")  # predictions come from the path
 
 

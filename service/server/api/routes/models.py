@@ -138,6 +138,6 @@ def _imported(body: Body, call: Call, name: str | None, promote: bool | None, pa
         raise Invalid("name: it may not be 32 hexadecimal digits, as an id is")
     call.memory.grow_to(len(body.content))
     given = read_document(ImportedModel, body.content, call.memory)
-    body.content, model = b"", Model.of_document(given)
-    call.memory.grow_to(bytes_to_seal(model, send_path=path))
+    model = Model.of_document(given)
+    call.memory.grow_to(len(body.content) + bytes_to_seal(model, send_path=path))
     return seal(model, name or given.name, given.promote if promote is None else promote, store=True)
