@@ -128,14 +128,14 @@ class Server:
         [line] = wait_for(lambda: [line for line in self.logs() if line.get("request_id") == request_id])
         return line["reserved_bytes"]
 
-    def finished_job(self, job_id: str, seconds: float = 120) -> dict[str, Any]:
+    def finished_job(self, job_id: str, seconds: float = 120, pause: float = 0.02) -> dict[str, Any]:
         """Poll a job until it has ended."""
 
         def ended() -> dict[str, Any]:
             job: dict[str, Any] = self.client.get(f"/jobs/{job_id}").raise_for_status().json()
             return {} if job["status"] in ("queued", "running") else job
 
-        return wait_for(ended, seconds)
+        return wait_for(ended, seconds, pause)
 
     def _alive(self) -> bool:
         if self.process.poll() is not None:
