@@ -209,10 +209,10 @@ class Model(ModelDocument):
         """About the memory that it takes once it has predicted and scored."""
         stand_ins = sum(len(trust.stand_ins) for trust in self.selection.values())
         used = int(self.path.n_nonzero[self.index] + self.path.n_nonzero.max())
-        described = BYTES_PER_COLUMN * (len(self.feature_names) + len(self.path.lambdas)) + self._bytes_to_encode(used)
+        described = BYTES_PER_COLUMN * (len(self.feature_names) + len(self.selection) + len(self.path.lambdas))
         held = 0 if self.path.is_packed else self.n_coefficients
         steps = len(self.baseline.times) if self.baseline else 0
-        return 16 * (held + steps) + described + _BYTES_PER_NAME * stand_ins + 20_000
+        return 16 * (held + steps) + described + self._bytes_to_encode(used) + _BYTES_PER_NAME * stand_ins + 20_000
 
     def __repr__(self) -> str:
         kept = f"{len(self._features([self.index]))} of {len(self.feature_names)} features"

@@ -16,6 +16,7 @@ from service.model.document import ModelDocument
 from service.model.points import PackedPoints, PathPoint
 from service.validation import validate
 
+SHORT_BYTES = 1 << 16  # a text of up to this size is quicker to parse whole
 _KEY = b'"coefficients"'
 _FIRST_POINT = re.compile(_KEY + rb"\s*:\s*\[\s*(?=\{)")
 _AFTER_POINT = re.compile(rb"\s*(?:,\s*(?=\{)|(?=(\])))")
@@ -44,12 +45,13 @@ def read_outline(text: bytes, points: PackedPoints, emptied: Collection[str]) ->
 
 
 def parse_around_points(text: bytes, parse: Callable[[bytes], Any], memory: Budget, within: str | None = None) -> Any:
-    """What `parse` makes of a document, or of a request that has one `within` a field; but its points come as arrays.
+    """What `parse` makes of a document, or of a request that has one `within` a field; but many points come as arrays.
 
     They may hold millions of numbers, so they are cut out and read one by one. The cut is a guess until its marker is
     found in the path. If anything is amiss, `parse` gets the whole text, so that it or the schema names the fault.
     """
-    if (key := text.find(_KEY)) >= 0 and (first := _FIRST_POINT.search(text, key)):  # `find` is far the faster
+    key = text.find(_KEY) if len(text) > SHORT_BYTES else -1  # `find` is far faster than a pattern
+    if key >= 0 and (first := _FIRST_POINT.search(text, key)):
         with suppress(LookupError, TypeError, Malformed):
             points, end = _read_points(text, first.end(), memory)
             marker = secrets.token_hex(16)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from service import Model, train
 from service.model.points import PackedPoints, PathPoint, pack
+from service.model.reading import SHORT_BYTES
 from tests.service.samples import regression
 
 
@@ -48,4 +49,4 @@ def test_a_document_is_read_however_it_is_laid_out(style, decoy):
     body = regression(n_lambdas=5)
     document = json.loads(train(body.pop("X"), **body).to_json())
     document = {"provenance": document.pop("provenance") | {"options": {"path": decoy}}, **document}
-    assert json.loads(Model.from_json(json.dumps(document, **style)).to_json()) == document
+    assert json.loads(Model.from_json(json.dumps(document, **style) + " " * SHORT_BYTES).to_json()) == document

@@ -87,11 +87,9 @@ class JobStore:
 
     def seconds_since_naming(self, job_id: str) -> float:
         """How long ago a job stored its model under a name; infinite if it has not."""
-        query = select(self._database.now - jobs.c.updated_at).join_from(
-            jobs, versions, jobs.c.model_id == versions.c.model_id
-        )
+        named = (jobs.c.id == job_id) & (jobs.c.model_id == versions.c.model_id)
         with self._database.read() as connection:
-            seconds = connection.scalar(query.where(jobs.c.id == job_id))
+            seconds = connection.scalar(select(self._database.now - jobs.c.updated_at).where(named))
         return inf if seconds is None else max(0.0, seconds)
 
     def cancel(self, owner: str, job_id: str) -> Job:

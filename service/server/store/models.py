@@ -123,9 +123,8 @@ class ModelStore:
         current = func.coalesce(versions.c.version == names.c.current, False).label("current")
         columns = models.c.id.label("model_id"), models.c.created_at, versions.c.name, versions.c.version, current
         tables = models.outerjoin(versions, versions.c.model_id == models.c.id).outerjoin(names, OF_ITS_NAME)
-        query = select(*columns, (_DOCUMENT_BYTES + _POINTS_BYTES).label("size_bytes"), models.c.summary).select_from(
-            tables
-        )
+        size = (_DOCUMENT_BYTES + _POINTS_BYTES).label("size_bytes")
+        query = select(*columns, size, models.c.summary).select_from(tables)
         query = query.where(models.c.owner == owner).order_by(models.c.id.desc())
         query = query if before is None else query.where(models.c.id < before)
         query = query if name is None else query.where(versions.c.owner == owner, versions.c.name == name)

@@ -1,12 +1,14 @@
 """The `/models` routes, and the checks on a model that comes from outside."""
 
 import copy
+import json
 import random
 from functools import reduce
 from operator import getitem
 
 import pytest
 
+from service.model.reading import SHORT_BYTES
 from tests.service.samples import answer, fit, refusal, regression, without_id
 
 ROWS = regression(3, seed=1)["X"]
@@ -79,8 +81,9 @@ def test_an_imported_model_is_the_same_under_a_new_id(client, model):
 )
 def test_an_inconsistent_model_is_refused_imported_or_inline(client, model, path, value, word):
     broken = changed(model, path, value)
-    refusal(client.post("/models", json=broken), 422, "model", word)
-    refusal(client.post("/predict", json={"model": broken, "X": ROWS}), 422, "model", word)
+    for route, body in (("/models", broken), ("/predict", {"model": broken, "X": ROWS})):
+        for text in (json.dumps(body), json.dumps(body) + " " * SHORT_BYTES):  # a long text is read point by point
+            refusal(client.post(route, content=text, headers={"Content-Type": "application/json"}), 422, "model", word)
 
 
 def places(value, path=()):

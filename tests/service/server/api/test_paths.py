@@ -79,7 +79,7 @@ def test_path_false_leaves_it_out_of_the_answer_and_in_the_store(server, client,
 
 
 def test_a_form_takes_path_false_and_a_model_with_or_without_one(client):
-    file = {"file": as_csv(regression())}
+    file = {"file": as_csv(regression(60, 150))}
     whole, short = (
         client.post("/fit", data={"target": "y", "store": "false", "path": path}, files=file) for path in ("", "false")
     )
