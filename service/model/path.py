@@ -55,9 +55,11 @@ class ModelPath(Record):
         if self.is_packed:
             return self
         for point, count in zip(self.coefficients, self.n_nonzero, strict=True):
-            require(len(point["indices"]) == len(point["values"]), "indices and values differ in length")
-            require((np.diff(point["indices"], prepend=-1) > 0).all(), "indices must ascend from 0")
-            require(len(point["indices"]) == count, "n_nonzero disagrees with coefficients")
+            indices = point["indices"]
+            require(len(indices) == len(point["values"]), "indices and values differ in length")
+            ascend = not len(indices) or (indices[0] >= 0 and (indices[1:] > indices[:-1]).all())
+            require(ascend, "indices must ascend from 0")
+            require(len(indices) == count, "n_nonzero disagrees with coefficients")
         return self
 
 

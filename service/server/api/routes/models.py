@@ -140,4 +140,5 @@ def _imported(body: Body, call: Call, name: str | None, promote: bool | None, pa
     given = read_document(ImportedModel, body.content, call.memory)
     model = Model.of_document(given)
     call.memory.grow_to(len(body.content) + bytes_to_seal(model, send_path=path))
+    body.content = b""
     return seal(model, name or given.name, given.promote if promote is None else promote, store=True)
