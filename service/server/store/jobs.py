@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from math import inf
 from typing import Any, Literal
 
 import orjson
@@ -9,9 +10,9 @@ from sqlalchemy import ColumnElement, Connection, exc, func, select
 
 from service.errors import Busy, NotFound, quoted
 from service.model.references import is_id
-from service.server.store.database import Database, Retry
+from service.server.store.database import Database, Retry, insert_parts
 from service.server.store.models import ModelStore, NewModel
-from service.server.store.schema import job_inputs, jobs, new_id
+from service.server.store.schema import job_inputs, jobs, new_id, versions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -69,9 +70,7 @@ class JobStore:
                     raise Busy(f"The job queue is full: {max_queued} jobs are waiting (LASSO_MAX_QUEUED_JOBS).")
                 insert = jobs.insert().values(created_at=now, updated_at=now, **row, **(asdict(retry) if retry else {}))
                 job = _job(connection.execute(insert.returning(jobs)).one())
-                for part, start in enumerate(range(0, len(body), _PART_BYTES)):
-                    content = body[start : start + _PART_BYTES]
-                    connection.execute(job_inputs.insert(), {"job_id": job_id, "part": part, "content": content})
+                insert_parts(connection, job_inputs, body, _PART_BYTES, job_id=job_id)
         except exc.IntegrityError:
             if retry is None or (earlier := retry.made_earlier(self._database, jobs, owner)) is None:
                 raise
@@ -86,12 +85,12 @@ class JobStore:
                     return _job(row)
         raise NotFound(f"There is no job {quoted(job_id)}.")
 
-    def seconds_unchanged(self, job_id: str) -> float:
-        """For a job that has ended, how long ago that was."""
+    def seconds_since_naming(self, job_id: str) -> float:
+        """How long ago a job stored its model under a name; infinite if it has not."""
+        named = (jobs.c.id == job_id) & (jobs.c.model_id == versions.c.model_id)
         with self._database.read() as connection:
-            return float(
-                connection.scalar(select(self._database.now - jobs.c.updated_at).where(jobs.c.id == job_id)) or 0
-            )
+            seconds = connection.scalar(select(self._database.now - jobs.c.updated_at).where(named))
+        return inf if seconds is None else max(0.0, seconds)
 
     def cancel(self, owner: str, job_id: str) -> Job:
         """Cancel a job unless it has ended, and return it as it then is."""

@@ -1,12 +1,14 @@
 """The `/models` routes, and the checks on a model that comes from outside."""
 
 import copy
+import json
 import random
 from functools import reduce
 from operator import getitem
 
 import pytest
 
+from service.model.reading import SHORT_BYTES
 from tests.service.samples import answer, fit, refusal, regression, without_id
 
 ROWS = regression(3, seed=1)["X"]
@@ -66,6 +68,9 @@ def test_an_imported_model_is_the_same_under_a_new_id(client, model):
         (["path", "coefficients", 1, "indices", -1], 5, "index"),
         (["path", "coefficients", 1, "indices", 0], -1, "indices"),
         (["path", "coefficients", 1, "values"], [], "length"),
+        (["path", "coefficients", 1, "values", 0], [0.5], "values"),
+        (["path", "coefficients", 1, "values", 0], None, "values"),
+        (["path", "coefficients", 1, "surprise"], 1, "surprise"),
         (["path", "lambdas", 0], 0.0, "descend"),
         (["path", "intercepts"], [], "intercepts"),
         (["cv", "lambda_1se"], 123.0, "cv"),
@@ -76,8 +81,9 @@ def test_an_imported_model_is_the_same_under_a_new_id(client, model):
 )
 def test_an_inconsistent_model_is_refused_imported_or_inline(client, model, path, value, word):
     broken = changed(model, path, value)
-    refusal(client.post("/models", json=broken), 422, "model", word)
-    refusal(client.post("/predict", json={"model": broken, "X": ROWS}), 422, "model", word)
+    for route, body in (("/models", broken), ("/predict", {"model": broken, "X": ROWS})):
+        for text in (json.dumps(body), json.dumps(body) + " " * SHORT_BYTES):  # a long text is read point by point
+            refusal(client.post(route, content=text, headers={"Content-Type": "application/json"}), 422, "model", word)
 
 
 def places(value, path=()):
@@ -87,7 +93,9 @@ def places(value, path=()):
         yield from places(child, (*path, key))
 
 
-def test_no_edit_of_a_model_breaks_the_service(client, model):
+@pytest.mark.parametrize("query", ["", "?path=false"])
+def test_no_edit_of_a_model_breaks_the_service(client, model, query):
+    model = answer(client.get(f"/models/{model['model_id']}{query}"))
     choose = random.Random(0).choice
     values = [None, True, -1, 0, 1e308, -1e308, 2**63, "", "text", [], [[]], {}, [None]]
     for path in places(model):
