@@ -74,7 +74,8 @@ def _slider(view: PathView) -> dict[str, Any]:
     return {
         "own": view.own,
         "marks": view.marks,
-        "lambdas": _rounded(view.lambdas),
+        "lambdas": view.lambdas.tolist(),  # in full, since `/predict` takes them
+        "indices": view.indices.tolist(),
         "shares": _rounded(view.shares),
         "counts": view.counts.tolist(),
         "r2": _rounded(view.r2),

@@ -20,6 +20,7 @@ class PathView:
     """Arrays have an entry, or a column, for each point shown."""
 
     lambdas: Floats
+    indices: Indices  # on the model's whole path
     positions: Floats  # along the axis: −log10 λ
     own: int  # the model's point
     counts: Indices
@@ -48,6 +49,7 @@ class PathView:
         errors, standard_errors = (_drawable(part)[shown] for part in cv.curve(model.family)) if cv else (None, None)
         return cls(
             lambdas=lambdas[shown],
+            indices=np.flatnonzero(shown),
             positions=positions[shown],
             own=place[model.lambda_],
             counts=path.n_nonzero[shown],

@@ -22,8 +22,12 @@ function number(value, digits = 3) {
 
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 
+function tellParent(message) {
+  if (parent !== window) parent.postMessage(message, "*");
+}
+
 // The upload page shows the report in a frame, which it cannot measure from outside.
 if (parent !== window) {
   document.body.classList.add("framed");
-  new ResizeObserver(() => parent.postMessage({ height: document.body.offsetHeight }, "*")).observe(document.body);
+  new ResizeObserver(() => tellParent({ height: document.body.offsetHeight })).observe(document.body);
 }

@@ -1,6 +1,6 @@
 // The λ slider, its bars, and its cursor on the charts.
 
-function startSlider({ own, marks, lambdas, shares, counts, r2, errors, colours, bars }, words) {
+function startSlider({ own, marks, lambdas, indices, shares, counts, r2, errors, colours, bars }, words) {
   const input = find("#lambda");
   const values = bars.flatMap((bar) => bar.values);
   const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
@@ -24,7 +24,7 @@ function startSlider({ own, marks, lambdas, shares, counts, r2, errors, colours,
     .filter(([, stop]) => stop !== undefined)
     .map(([label, stop]) => {
       const button = element("button", "", label);
-      button.addEventListener("click", () => show(stop));
+      button.addEventListener("click", () => choose(stop));
       return { button, stop };
     });
 
@@ -44,12 +44,18 @@ function startSlider({ own, marks, lambdas, shares, counts, r2, errors, colours,
     }
   }
 
+  /** The upload page, which frames the report, predicts at the λ on show. */
+  function choose(stop) {
+    show(stop);
+    tellParent({ type: "lambdachange", lambda: lambdas[stop], index: indices[stop], own: stop === own });
+  }
+
   const longest = Math.max(...bars.map((bar) => bar.name.length));
   find("#bars").style.setProperty("--names", `min(${longest + 2}ch, 46%)`);
   find("#bars").style.setProperty("--origin", percent(-low));
   find("#bars").append(...rows.map((row) => row.item));
   find(".jumps").append(...jumps.map((jump) => jump.button));
-  input.addEventListener("input", () => show(input.valueAsNumber));
+  input.addEventListener("input", () => choose(input.valueAsNumber));
   show(own);
 }
 
