@@ -119,6 +119,7 @@ class Table:
     usual_decimal: DecimalMark | None = "."  # as suggested by the delimiter
     labels: Floats | None = None  # a libsvm file's target
     first_index: FirstIndex | None = None  # where a libsvm file's indices begin
+    sheet: str | None = None  # of a workbook
     encoding: str | None = None  # of a text file that is not Unicode
     guessed: bool = False  # whether that was a guess
     warnings: tuple[Notice, ...] = ()

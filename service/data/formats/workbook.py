@@ -26,7 +26,8 @@ def read(content: bytes, options: ReadOptions, hints: Hints, allowance: Allowanc
     """Read xlsx or xls."""
     comma = "," in (options.decimal, hints.decimal)
     book = Xls(content, allowance) if content.startswith(XLS) else Xlsx(content, comma, allowance)
-    grid, skip_rows = _choose_sheet(book, options.sheet, hints), frozenset(options.skip_rows or ())
+    sheet = _choose_sheet(book, options.sheet, hints)
+    grid, skip_rows = book.grid(sheet), frozenset(options.skip_rows or ())
     n_rows = len(grid.numbers)
     check_skips(skip_rows, n_rows, "row")
     grid = _as_shown(grid, skip_rows)
@@ -35,18 +36,19 @@ def read(content: bytes, options: ReadOptions, hints: Hints, allowance: Allowanc
     top, width = start + header.first_data_row, grid.numbers.shape[1]
     words = {slot: grid.words.slice(slot * n_rows + top, n_rows - top) for slot in range(width)}
     texts = {slot: cells for slot, cells in words.items() if cells.null_count() < len(cells)}
-    table = Table(grid.numbers[top:], texts=texts, lines=range(top + 1, n_rows + 1), warnings=header.warnings)
+    lines = range(top + 1, n_rows + 1)
+    table = Table(grid.numbers[top:], texts=texts, lines=lines, sheet=sheet, warnings=header.warnings)
     table = without_blank_rows(table, blank_rows(table), hints.keeps_empty_rows, skip_rows)
     return with_names(without_repeated_header(table, header.names), header.names, hints)
 
 
-def _choose_sheet(book: Book, name: str | None, hints: Hints) -> Grid:
+def _choose_sheet(book: Book, name: str | None, hints: Hints) -> str:
     """The named sheet; or the only visible one with cells, or the only one of those that has the known columns."""
     if name is not None:
         found = name if name in book.names else Names(book.names).find(name)
         if found is None:
             raise TableError(f"sheet: there is no sheet {quoted(name)}; there are {listed(book.names)}")
-        return book.grid(found)
+        return found
     filled = list(filter(book.shows_cells, book.names))
     if not filled:
         raise TableError("file is a workbook whose visible sheets are empty")
@@ -54,7 +56,7 @@ def _choose_sheet(book: Book, name: str | None, hints: Hints) -> Grid:
         filled = [at for at in filled if row_with_names(_head(book.glance(at))[1], hints) is not None] or filled
     if len(filled) > 1:
         raise TableError(f"the workbook has several sheets of data; set `sheet` to one of {listed(filled)}")
-    return book.grid(filled[0])
+    return filled[0]
 
 
 def _as_shown(grid: Grid, skip_rows: frozenset[int]) -> Grid:

@@ -51,7 +51,7 @@ async def fit(request: Request) -> Response:
     **operation(Preview, "What the file holds.", body=table_body(ColumnsRequest, None)),
 )
 async def preview_columns(request: Request) -> Response:
-    """Reads a file as `/fit` would and names its columns and their kinds. Nothing is kept."""
+    """Reads a file as `/fit` would and describes its columns, and how it was read. Nothing is kept."""
     call = Call.of(request)
     body = await call.body()
     return json_response(await call.off_loop(lambda: _preview(body, call)))
