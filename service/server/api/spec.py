@@ -32,7 +32,7 @@ _ERRORS = {
     403: "The request's `Host`, `Origin` or `source` is not trusted.",
     404: "The caller has no such model, name or job.",
     408: "The body stopped arriving.",
-    409: "The model is its name's current version, and the name has others.",
+    409: "The model to delete is the current version of a name that has others, or the one to name has a name.",
     413: "The request is past a limit on size or memory.",
     415: "The body's `Content-Type` is not one that this route takes.",
     422: "The data or the options are at fault; `detail` says where.",

@@ -6,13 +6,13 @@ Whatever changes a name first updates its row, which makes concurrent changes ta
 import re
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, LargeBinary, cast, func, literal, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from service.errors import Conflict, NotFound, quoted
 from service.model.references import NAME_PATTERN, is_id
 from service.server.store.database import Database, as_dict
-from service.server.store.schema import names, versions
+from service.server.store.schema import models, names, versions
 
 OF_ITS_NAME = (names.c.owner == versions.c.owner) & (names.c.name == versions.c.name)
 _REFERENCE = re.compile(f"({NAME_PATTERN[1:-1]})(?:@([0-9]{{1,9}}))?")
@@ -67,6 +67,22 @@ class NameStore:
             connection.execute(names.update().where(_own(owner, name)).values(current=version))
             if not connection.scalar(select(versions.c.model_id).filter_by(owner=owner, name=name, version=version)):
                 raise NotFound(f"The name {quoted(name)} has no version {version}.")
+
+    def adopt(self, owner: str, name: str, model_id: str) -> None:
+        """Make a model that has no name this name's next version, and its current one."""
+        own = models.update().filter_by(owner=owner, id=model_id)
+        with self._database.write() as connection:
+            if not connection.execute(own.values(owner=owner)).rowcount:  # it also makes concurrent namings take turns
+                raise NotFound(f"There is no model {quoted(model_id)}.")
+            if (known := connection.execute(select(versions).filter_by(model_id=model_id)).first()) is None:
+                version = add_version(connection, owner, name, model_id, promote=True)
+                start = literal(f'{{"name":"{name}","version":{version},'.encode(), LargeBinary)
+                document = start.op("||")(func.substr(models.c.document, 2))
+                connection.execute(own.values(document=cast(document, LargeBinary)))
+            elif known.name == name:
+                connection.execute(names.update().where(_own(owner, name)).values(current=known.version))
+            else:
+                raise Conflict(f"The model is version {known.version} of {quoted(known.name)}, and is named only once.")
 
 
 def add_version(connection: Connection, owner: str, name: str, model_id: str, promote: bool) -> int:

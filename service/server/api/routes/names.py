@@ -1,12 +1,13 @@
 """Names: listing them, and choosing the version that one stands for."""
 
 import asyncio
+import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from service.errors import UnsupportedType
-from service.model.references import NAME_PATTERN
+from service.errors import Invalid, UnsupportedType
+from service.model.references import NAME_PATTERN, is_id
 from service.server.api.answers import NameHistory, NamePage
 from service.server.api.call import Call, json_response
 from service.server.api.spec import operation, reference
@@ -42,18 +43,29 @@ async def get_name(request: Request, name: Name) -> Response:
 @router.put(
     "/names/{name}",
     summary="Switch a name",
-    **operation(NameHistory, "The name as it now is.", body=_SWITCH_BODY, errors=(404,)),
+    **operation(NameHistory, "The name as it now is.", body=_SWITCH_BODY, errors=(404, 409)),
 )
 async def switch_name(request: Request, name: Name) -> Response:
-    """Makes one version current. Once this answers, every replica predicts from it."""
+    """Makes one version current, or names a stored model. Once this answers, every replica predicts from it."""
     call = Call.of(request)
     body = await call.body()
     if body.boundary is not None:
         raise UnsupportedType("Send the version as application/json.")
     fields = await call.off_loop(lambda: read_json(body.content, call.allowance, call.runtime.settings.max_nesting))
-    await asyncio.to_thread(call.runtime.names.switch, call.owner, name, validate(Switch, fields, strict=True).version)
+    await asyncio.to_thread(_switch, call, name, validate(Switch, fields, strict=True))
     await call.runtime.aliases.changed()
     return json_response(await asyncio.to_thread(_history, call, name))
+
+
+def _switch(call: Call, name: str, asked: Switch) -> None:
+    if asked.version is not None:
+        call.runtime.names.switch(call.owner, name, asked.version)
+    elif re.fullmatch(NAME_PATTERN, name) and not is_id(name):
+        call.runtime.names.adopt(call.owner, name, str(asked.model_id))
+    else:
+        raise Invalid(
+            "a name has up to 100 letters, digits, _, - and ., begins with a letter or a digit, and is unlike an id"
+        )
 
 
 def _history(call: Call, name: str) -> dict[str, Any]:

@@ -31,6 +31,22 @@ def test_retraining_switches_callers_and_one_call_rolls_back(client):
     assert used(client, "price") == first["model_id"]
 
 
+def test_a_stored_model_is_named_once_and_keeps_its_id(client):
+    first, second = fit(client, columns=list("åbçdé")), fit(client)
+    for model in (first, second, first):
+        history = answer(client.put("/names/later", json={"model_id": model["model_id"]}))
+        assert used(client, "later") == history["model_id"] == model["model_id"]
+    assert history["n_versions"] == 2
+    assert answer(client.get("/models/later")) == first | {"name": "later", "version": 1}
+
+    refusal(client.put("/names/other", json={"model_id": first["model_id"]}), 409, "version 1 of 'later'")
+    refusal(client.put("/names/other", json={"model_id": "0" * 32}), 404, "no model")
+    refusal(client.put("/names/other", json={}), 422, "either version or model_id")
+    for name in ('a"b', "0" * 32):
+        refusal(client.put(f"/names/{name}", json={"model_id": fit(client)["model_id"]}), 422, "a name has")
+    refusal(client.get("/names/other"), 404)
+
+
 def test_the_current_version_is_deleted_last_and_numbers_are_never_reused(client):
     first, second = fit(client, name="old"), fit(client, name="old")
     for reference in ("old", "old@2", second["model_id"]):

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from service.errors import Busy, Invalid, NotFound, TooLarge, Unavailable
-from service.server.store import Database, JobStore, ModelStore, NewModel, Retry, schema
+from service.server.store import Database, JobStore, ModelStore, NameStore, NewModel, Retry, schema
 from service.server.store.jobs import LEASE_SECONDS
 from service.server.store.models import MOST_BYTES
 
@@ -50,6 +50,15 @@ def count(database, table):
 def age_jobs(database, seconds):
     with database.write() as connection:
         connection.execute(schema.jobs.update().values(updated_at=schema.jobs.c.updated_at - seconds))
+
+
+def test_only_its_owner_names_a_model_and_its_document_then_has_the_name(database, models):
+    model, names = NewModel(schema.new_id(), b"{}", '{"target":"é"}'.encode()), NameStore(database)
+    models.add("ann", model)
+    with pytest.raises(NotFound):
+        names.adopt("bob", "price", model.id)
+    names.adopt("ann", "price", model.id)
+    assert models.document("ann", names.resolve("ann", "price")).decode() == '{"name":"price","version":1,"target":"é"}'
 
 
 def test_a_model_is_its_owners_until_deleted(models):
