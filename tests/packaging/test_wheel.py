@@ -51,5 +51,10 @@ def test_its_pages_have_their_assets(installed, page):
         installed.get(asset).raise_for_status()
 
 
+def test_it_has_the_examples(installed):
+    for example in (ROOT / "examples").glob("*.csv"):
+        assert installed.get(f"/static/pages/{example.name}").content == example.read_bytes()
+
+
 def test_it_draws_a_report(installed):
     assert "<svg" in installed.get(f"/models/{fit(installed)['model_id']}/report").raise_for_status().text

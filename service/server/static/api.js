@@ -1,6 +1,6 @@
 // Calling the service, with a key once it has asked for one. Paths are relative, to work behind a proxy's prefix.
 
-import { find } from "./dom.js";
+import { find, say } from "./dom.js";
 
 const keyForm = find("#key");
 let key = null;
@@ -17,7 +17,7 @@ export class Problem extends Error {
 export const hasKey = () => key !== null;
 
 /** The successful response to a request. After a 401 it waits for a key, and tries again. */
-export async function call(path, options = {}) {
+async function call(path, options = {}) {
   for (;;) {
     const sent = key;
     const credentials = hasKey() ? { Authorization: `Bearer ${key}` } : {};
@@ -31,9 +31,16 @@ export async function call(path, options = {}) {
 
 export const get = async (path, signal) => (await call(path, { signal })).json();
 
+export const getText = async (path, signal) => (await call(path, { signal })).text();
+
+export const put = (path, content) =>
+  call(path, { method: "PUT", body: JSON.stringify(content), headers: { "Content-Type": "application/json" } });
+
+export const remove = (path) => call(path, { method: "DELETE" });
+
 export const post = async (...request) => (await upload("application/json", ...request)).json();
 
-export const postForCsv = async (...request) => (await upload("text/csv", ...request)).blob();
+export const postForCsv = async (...request) => (await upload("text/csv", ...request)).text();
 
 function upload(accepted, path, file, fields, signal) {
   const body = new FormData();
@@ -47,7 +54,7 @@ async function send(path, options) {
   try {
     return await fetch(path, options);
   } catch {
-    const file = options.body ? " If the file has changed since you chose it, choose it again." : "";
+    const file = options.body instanceof FormData ? " If the file has changed since you chose it, choose it again." : "";
     throw new Problem({ status: 0, detail: `The service did not answer.${file}` });
   }
 }
@@ -61,7 +68,7 @@ async function problemOf(response) {
 function askForKey(reason) {
   asking ??= new Promise((resolve) => {
     const input = find("input", keyForm);
-    Object.assign(find("[role=alert]", keyForm), { textContent: reason, hidden: !reason });
+    say(find("[role=alert]", keyForm), reason);
     keyForm.hidden = false;
     input.focus();
     keyForm.onsubmit = (event) => {

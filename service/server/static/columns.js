@@ -1,81 +1,73 @@
-// A file's columns: which is the target, and which to leave out or read as categories or numbers.
+// What each of a file's columns holds, and which to leave out or read as categories or numbers.
 
-import { counted, element, find, showForFamily } from "./dom.js";
+import { choicesIn } from "./controls.js";
+import { element, find } from "./dom.js";
+import { reword, USES } from "./messages.js";
+import { listColumns } from "./search.js";
+import { cell, counted, joined, listed, whole } from "./text.js";
 
-const MOST_LISTED = 100;
 const KINDS = { number: "Numbers", date: "Dates", category: "Categories", identifier: "Identifiers", empty: "Nothing" };
-const USES = { "": "Automatic", categorical: "As categories", numeric: "As numbers", exclude: "Leave out" };
 
-const target = find("[name=target]");
-const family = find("[name=family]");
-const roles = { event_column: "Choose a column", exposure_column: "None" };
-const search = find("#columns [type=search]");
+const form = find("#fit");
+const section = find("#columns");
 const uses = new Map();
 let columns = [];
+let rows = 0;
 
-/** Offer the columns of a preview, keeping the choices that still apply. */
+const isUnreadable = (column) => column.kind === "unreadable";
+const named = (use) => columns.map(({ name }) => name).filter((name) => uses.get(name) === use);
+const lists = () => Object.keys(USES).map((use) => [use, named(use)]).filter(([, names]) => names.length);
+
+/** List the columns of a preview, keeping the choices that still apply. */
 export function showColumns(preview) {
-  const isUnreadable = (column) => column.kind === "unreadable";
-  const unreadable = preview.columns.filter(isUnreadable);
-  columns = [...unreadable, ...preview.columns.filter((column) => !isUnreadable(column))];
-
-  offerColumns(target, "Choose a column", preview.has_target ? [] : preview.columns);
-  offerRoles();
-  target.disabled = find("#target").hidden = preview.has_target;
-
-  find("#columns summary .note").textContent = unreadable.length ? `(${unreadable.length} unreadable)` : "";
-  find("#columns").open ||= unreadable.length > 0;
+  columns = preview.columns.toSorted((one, other) => isUnreadable(other) - isUnreadable(one));
+  rows = preview.n_rows;
+  section.open ||= columns.some(isUnreadable);
   list();
+  summarise();
 }
 
-function offerColumns(select, prompt, offered) {
-  const chosen = select.value;
-  select.replaceChildren(new Option(prompt, ""));
-  for (const { name } of offered) select.add(new Option(name, name, false, name === chosen));
-}
-
-/** Ask for the columns that the chosen family needs. */
-function offerRoles() {
-  showForFamily(find("#fit"), family.value);
-  for (const [role, prompt] of Object.entries(roles)) {
-    const select = find(`[name=${role}]`);
-    offerColumns(select, prompt, select.disabled ? [] : columns);
-  }
-}
-
-export function forgetColumns() {
-  uses.clear();
-  target.value = search.value = family.value = "";
-}
+export const forgetColumns = () => uses.clear();
 
 /** The `exclude`, `categorical` and `numeric` options, as form fields. */
-export function columnFields() {
-  const named = (use) => columns.map(({ name }) => name).filter((name) => uses.get(name) === use);
-  const lists = ["exclude", "categorical", "numeric"].map((use) => [use, named(use)]);
-  return lists.filter(([, names]) => names.length).map(([use, names]) => [use, JSON.stringify(names)]);
-}
+export const columnFields = () => lists().map(([use, names]) => [use, JSON.stringify(names)]);
 
-function list() {
-  const sought = search.value.trim().toLowerCase();
-  const found = columns.filter(({ name }) => name.toLowerCase().includes(sought));
-  const total = counted(found.length, "column");
-  find("#columns tbody").replaceChildren(...found.slice(0, MOST_LISTED).map(row));
-  find("#columns [role=status]").textContent =
-    found.length > MOST_LISTED ? `The first ${MOST_LISTED} of ${total}; find the others by name` : total;
-}
+const list = () => listColumns(section, columns, row);
 
-function row({ name, kind, problem }) {
-  const options = Object.entries(USES).map(([use, label]) => new Option(label, use, false, uses.get(name) === use));
+function row(column) {
+  const { name, problem } = column;
+  const choices = Object.entries({ "": "Automatic", ...USES });
+  const options = choices.map(([use, label]) => new Option(label, use, false, uses.get(name) === use));
   const use = element("select", { ariaLabel: `Use of ${name}`, onchange: () => uses.set(name, use.value) }, ...options);
   return element(
     "tr",
     {},
     element("th", { scope: "row" }, name),
-    element("td", { className: problem ? "unreadable" : "muted" }, problem ?? KINDS[kind]),
+    element("td", { className: problem ? "unreadable" : "muted" }, problem ? reword(problem, form).text : contents(column)),
     element("td", {}, use),
   );
 }
 
-family.addEventListener("change", offerRoles);
-search.addEventListener("input", list);
-search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault()); // it would start the fit
+function contents({ kind, min, max, unit, n_levels: levels, n_missing: missing }) {
+  const range = min === null ? "" : ` from ${cell(min, unit)} to ${cell(max, unit)}`;
+  const values = `${unit === "time" ? "Times" : KINDS[kind]}${range}`;
+  return joined(values, levels && `${whole(levels)} different`, `${missing ? whole(missing) : "none"} missing`);
+}
+
+/** Say, even when the section is closed, what is amiss in the columns and what is set for them. */
+function summarise() {
+  const used = columns.filter(({ name }) => uses.get(name) !== "exclude");
+  const unreadable = used.filter((column) => isUnreadable(column) && !uses.get(column.name)).length;
+  const gaps = used.filter(({ kind, n_missing: missing }) => missing && !["empty", "identifier"].includes(kind));
+  const complete = rows - gaps.reduce((most, column) => Math.max(most, column.n_missing), 0);
+  find(".set", section).textContent = joined(
+    unreadable && `${whole(unreadable)} unreadable`,
+    gaps.length && `${whole(gaps.length)} with missing values`,
+    ...choicesIn(section),
+    gaps.length && find("[name=missing]").value === "drop" && `at most ${whole(complete)} of ${counted(rows, "row")} remain`,
+    ...lists().map(([use, names]) => `${USES[use]}: ${listed(names)}`),
+  );
+}
+
+find("[type=search]", section).addEventListener("input", list);
+section.addEventListener("change", summarise);

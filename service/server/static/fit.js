@@ -1,85 +1,92 @@
-// From a file to a model: preview its columns, start a job, and follow it.
+// From a file to a model: show what was read, fit it, and say when the model on show is of something else.
 
-import { call, get, post, Problem } from "./api.js";
+import { post } from "./api.js";
 import { columnFields, forgetColumns, showColumns } from "./columns.js";
+import { choicesIn, fieldsOf } from "./controls.js";
 import { curl } from "./curl.js";
-import { counted, find } from "./dom.js";
-import { hideModel, showModel } from "./model.js";
+import { find, findAll } from "./dom.js";
+import { clearEndedJobs, startJob } from "./jobs.js";
+import { linkedModel, onModelChange, openModel, shown } from "./model.js";
+import { showPreview } from "./preview.js";
+import { offerRoles } from "./roles.js";
 import { Step } from "./step.js";
-
-const LONGEST_PAUSE_MS = 1000;
-const PASSING_FAULTS = [0, 429, 502, 503, 504]; // a job outlives a restart of the service
+import { joined, modelTitle } from "./text.js";
 
 export const step = new Step(find("#fit"), {
   onFile(again) {
-    if (!again) forgetColumns();
-    hideModel();
-    offerFit(false);
-    preview();
+    filesTaken += 1;
+    step.find("#examples").hidden = true;
+    if (!again) {
+      step.form.reset();
+      forgetColumns();
+      for (const section of findAll("details", step.form)) section.open = false;
+      setRead(false);
+    }
+    clearEndedJobs();
+    read();
   },
-  onReading: preview,
+  onReading: read,
 });
 
-const fields = () => [...step.fields(), ...columnFields()];
+const running = new Set(); // requests
+const requests = new Map(); // by the id of their model
+let filesTaken = 0;
+let ready = false; // whether the page shows the file as a fit would read it
 
-function offerFit(ready) {
-  for (const part of ["#question", "#columns", ".actions"]) step.find(part).hidden = !ready;
-  updateCommand();
-}
+const fields = () => [...fieldsOf(step.form), ...columnFields()];
 
-function updateCommand() {
-  const complete = !step.find(".actions").hidden && step.form.checkValidity();
-  step.showCommand(complete ? curl("fit", step.file, fields()) : "");
-}
+/** What the form asks for, as text that is the same only for the same file and options. */
+const request = () => JSON.stringify([filesTaken, fields()]);
 
-function preview() {
-  step.run("Reading the file…", async (signal) => {
-    const found = await post("columns", step.file, step.fields(step.find(".reading")), signal);
-    const shape = `${counted(found.n_rows, "row")} and ${counted(found.columns.length, "column")}`;
-    step.find(".drop .note").textContent = `${shape}. Drop or choose another file to replace it.`;
-    showColumns(found);
-    offerFit(true);
+function read() {
+  ready = false;
+  update();
+  step.task.run("Reading the file…", async (signal) => {
+    try {
+      const preview = await post("columns", step.file, step.readingFields, signal);
+      ready = true;
+      setRead(true);
+      offerRoles(preview);
+      showColumns(preview);
+      showPreview(preview);
+    } catch (problem) {
+      if (!signal.aborted) setRead(false);
+      throw problem;
+    } finally {
+      update();
+    }
   });
 }
 
-async function fit(signal) {
-  hideModel();
-  const job = await post("jobs", step.file, fields(), signal);
-  const modelId = await follow(job, signal);
-  step.progress("Drawing the report…");
-  await showModel(modelId, signal);
+function setRead(isRead) {
+  for (const part of findAll(".once-read", step.form)) part.hidden = !isRead;
 }
 
-/** The id of the job's model. Aborting `signal` cancels the job. */
-async function follow(job, signal) {
-  const path = `jobs/${job.job_id}`;
-  const cancel = () => call(path, { method: "DELETE" }).catch(console.warn);
-  signal.addEventListener("abort", cancel);
-  try {
-    for (let pause = 50; ["queued", "running"].includes(job.status); pause = Math.min(1.3 * pause, LONGEST_PAUSE_MS)) {
-      await new Promise((resolve) => setTimeout(resolve, pause));
-      job = (await poll(path, signal)) ?? job;
-    }
-  } finally {
-    signal.removeEventListener("abort", cancel);
-  }
-  if (job.status !== "succeeded") throw new Problem(job.error ?? { detail: "The job was cancelled." });
-  return job.model_id;
+function update() {
+  const asked = request();
+  step.form.classList.toggle("unread", !ready);
+  step.find(".primary").ariaDisabled = !ready || running.has(asked);
+  step.find("#more .set").textContent = joined(...choicesIn(step.find("#more")));
+  step.showCommand(ready && step.form.checkValidity() ? curl("fit", step.file, fields()) : "");
+  for (const notice of findAll(".stale")) notice.hidden = !step.file || requests.get(shown?.id) === asked;
 }
 
-/** Show how the job stands and return it, or null if the service is away. */
-async function poll(path, signal) {
-  try {
-    const job = await get(path, signal);
-    if (job.status === "queued") step.progress("Waiting for its turn…");
-    else step.progress(`Fitting, ${Math.floor(100 * job.progress)}%`, job.progress);
-    return job;
-  } catch (problem) {
-    if (signal.aborted || !PASSING_FAULTS.includes(problem.status)) throw problem;
-    step.progress(`${problem.message} Trying again…`);
-    return null;
-  }
+/** Fit what the form asks for, unless that is being fitted or is on show. */
+async function fit() {
+  const asked = request();
+  if (!ready || running.has(asked)) return;
+  if (requests.get(linkedModel()) === asked) return openModel(linkedModel());
+  const subject = modelTitle({ target: step.find("[name=target]").value || null, file_name: step.file.name });
+  running.add(asked);
+  update();
+  await startJob(subject, step.file, fields(), (modelId) => {
+    requests.set(modelId, asked);
+    return asked === request();
+  });
+  running.delete(asked);
+  update();
 }
 
-step.form.addEventListener("change", updateCommand);
-step.form.addEventListener("submit", () => step.run("Sending the file…", fit));
+onModelChange(update);
+step.form.addEventListener("change", update);
+step.form.addEventListener("submit", fit);

@@ -1,70 +1,52 @@
-// What fitting and predicting share: a file, options, one task at a time, and its progress or its problem.
+// What fitting and predicting share: a file, the way to read it, the task that reads it, and the request as a command.
 
-import { element, find } from "./dom.js";
-
-/** How the service's messages name an option: `sheet`, header=false, or at the start, as in "encoding: …". */
-const OPTION = /`(\w+)`|\b(\w+)=|^(\w+)\b/g;
-const JUMPS = {
-  exclude: "Leave a column out",
-  categorical: "Read a column as categories",
-  numeric: "Read a column as numbers",
-};
+import { choicesIn, fieldsOf, keepOnPage } from "./controls.js";
+import { fill, find, findAll } from "./dom.js";
+import { Task } from "./task.js";
+import { joined } from "./text.js";
 
 export class Step {
   file = null;
-  #task = new AbortController();
+  #onFile;
 
-  /** `onFile` is called when a file is chosen or dropped, and `onReading` when the way to read it changes. */
+  /** `onFile(again)` is called when a file is taken, and `onReading` when the way to read it changes. */
   constructor(form, { onFile, onReading }) {
     this.form = form;
-    for (const part of ["reading", "busy", "command"]) {
-      this.find(`.${part}`).append(find(`template#${part}`).content.cloneNode(true));
-    }
-    this.#acceptFiles(onFile);
-    this.find(".reading").addEventListener("change", onReading);
-    this.find(".busy button").addEventListener("click", () => this.cancel());
-    form.addEventListener("submit", (event) => event.preventDefault());
+    this.#onFile = onFile;
+    for (const part of ["reading", "command"]) fill(this.find(`.${part}`), part);
+    this.task = new Task(this.find(".task"));
+    this.#acceptFiles();
+    this.find(".reading").addEventListener("change", () => {
+      this.#summariseReading();
+      onReading();
+    });
+    keepOnPage(form);
   }
 
   find(selector) {
     return find(selector, this.form);
   }
 
-  /** The options that are set, as the names and values of a form. A list is one JSON string. */
-  fields(within = this.form) {
-    const controls = [...within.querySelectorAll("[name]:enabled")].filter((control) => control.value !== "");
-    return controls.map(({ name, value, type, dataset }) => {
-      if ("numbers" in dataset) return [name, JSON.stringify(value.split(/[\s,;[\]]+|^none$/i).filter(Boolean))];
-      if (type === "textarea") return [name, JSON.stringify(value.split("\n").filter((line) => line.trim()))];
-      return [name, /^(None|null)$/.test(value) ? `${value} ` : value]; // unpadded, these two mean no value
-    });
+  get readingFields() {
+    return fieldsOf(this.find(".reading"));
   }
 
-  /** Run `work(signal)` in place of any earlier task, and show its problem if it has one. */
-  async run(label, work) {
-    this.cancel();
-    const { signal } = (this.#task = new AbortController());
-    this.#setBusy(true);
-    this.progress(label);
-    try {
-      await work(signal);
-    } catch (error) {
-      if (!signal.aborted) this.#showProblem(error.message);
+  /** Take a file. The same one again, once corrected, is read as before; another afresh, or `like` another step's. */
+  take(file, like) {
+    const again = file.name === this.file?.name;
+    for (const control of again ? [] : findAll(".reading [name]", this.form)) {
+      control.value = like?.find(`[name=${control.name}]`).value ?? "";
     }
-    if (!signal.aborted) this.#setBusy(false);
+    this.#hold(file);
+    this.#onFile(again);
   }
 
-  cancel() {
-    this.#task.abort();
-    this.#setBusy(false);
-    this.find(".problem").hidden = true;
-  }
-
-  /** Say what is happening, and if it is known, what share of it is done. */
-  progress(label, share) {
-    this.find(".busy [role=status]").textContent = label;
-    if (share === undefined) this.find("progress").removeAttribute("value");
-    else this.find("progress").value = share;
+  /** Let go of the file, and of every option. */
+  clear() {
+    this.task.stop();
+    this.form.reset();
+    this.#hold(null);
+    this.showCommand("");
   }
 
   showCommand(command) {
@@ -72,46 +54,28 @@ export class Step {
     this.find(".command pre").textContent = command;
   }
 
-  #setBusy(busy) {
-    this.find(".busy").hidden = !busy;
+  #hold(file) {
+    this.file = file;
+    this.form.classList.toggle("filled", file !== null);
+    this.find(".file-name").textContent = file?.name ?? "";
+    this.find(".reading").hidden = file === null;
+    this.#summariseReading();
   }
 
-  #acceptFiles(onFile) {
+  #summariseReading() {
+    this.find(".reading .set").textContent = joined(...choicesIn(this.find(".reading")));
+  }
+
+  #acceptFiles() {
     const input = this.find("[type=file]");
     const take = ([file]) => {
-      if (!file) return;
-      // Choosing the same file again, after correcting it, keeps its options.
-      const again = file.name === this.file?.name;
-      if (!again) for (const control of this.form.querySelectorAll(".reading [name]")) control.value = "";
-      this.file = file;
+      if (file) this.take(file);
       input.value = "";
-      this.find(".drop").classList.add("filled");
-      this.find(".drop strong").textContent = file.name;
-      this.find(".drop .note").textContent = "Drop or choose another file to replace it";
-      this.find(".reading").hidden = false;
-      onFile(again);
     };
     input.addEventListener("change", () => take(input.files));
     for (const type of ["dragover", "dragleave", "drop"]) {
       this.form.addEventListener(type, () => this.form.classList.toggle("dragged", type === "dragover"));
     }
     this.form.addEventListener("drop", (event) => take(event.dataTransfer.files));
-  }
-
-  /** The message as it came, with a button that leads to each option it names. */
-  #showProblem(message) {
-    const named = new Set([...message.matchAll(OPTION)].map((match) => match[1] ?? match[2] ?? match[3]));
-    const jumps = [...named].flatMap((name) => {
-      const place = this.find(`details:not([hidden]) :is([name="${name}"], [data-options~="${name}"])`);
-      if (!place) return [];
-      const onclick = () => {
-        place.closest("details").open = true;
-        (place.name ? place : find("select", place))?.focus();
-      };
-      return [element("button", { type: "button", onclick }, JUMPS[name] ?? `Set ${name}`)];
-    });
-    const buttons = element("div", { className: "row", hidden: !jumps.length }, ...jumps);
-    this.find(".problem").replaceChildren(element("p", {}, message), buttons);
-    this.find(".problem").hidden = false;
   }
 }

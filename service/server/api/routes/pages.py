@@ -17,7 +17,7 @@ from service.server.work.cache import load_model
 router = APIRouter(tags=["models"])
 
 _STATIC = files("service.server") / "static"
-_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_MEDIA_TYPES = {"css": "text/css", "csv": "text/csv", "js": "text/javascript", "svg": "image/svg+xml"}
 _HTML = {"content": {"text/html": {"schema": {"type": "string"}}}}
 _POLICY = "Content-Security-Policy"
 _ASK_AGAIN = {"Cache-Control": "no-cache"}  # so that an upgrade never mixes old files with new
@@ -49,7 +49,7 @@ async def upload_page() -> Response:
 
 @router.get(PUBLIC_PREFIX + "pages/{name}", include_in_schema=False)
 async def upload_file(name: str) -> Response:
-    """One of the upload page's scripts and styles."""
+    """One of the upload page's scripts, styles and examples."""
     if name not in _upload_files():
         raise HTTPException(404)
     content, media_type = _upload_files()[name]

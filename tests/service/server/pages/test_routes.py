@@ -2,7 +2,7 @@
 
 import re
 
-from service.options import ReadOptions
+from service.options import ReadOptions, SqlOptions
 from service.server.parsing.requests import FitRequest, PredictRequest
 from tests.service.samples import fit, refusal
 
@@ -28,9 +28,9 @@ def test_only_the_pages_own_files_are_served(client):
 
 
 def test_the_page_offers_every_reading_option_and_only_real_ones(client):
-    offered = set(re.findall(r'<(?:select|input|textarea) name="(\w+)"', client.get("/").text))
+    offered = set(re.findall(r'<(?:select|input|textarea)[^>]* name="(\w+)"', client.get("/").text))
     assert (
         ReadOptions.model_fields.keys() - {"columns"}
         <= offered
-        <= FitRequest.model_fields.keys() | PredictRequest.model_fields
+        <= FitRequest.model_fields.keys() | PredictRequest.model_fields | SqlOptions.model_fields.keys()
     )
