@@ -14,6 +14,8 @@ from service.errors import Invalid, counted
 from service.limits import Allowance
 from service.model import Model
 from service.model.report import wording
+from service.model.report.account import certificate
+from service.model.report.headline import headline
 from service.model.tabular import as_csv, as_json
 from service.options import FitOptions, PredictOptions, ScoreOptions, SqlOptions
 
@@ -92,7 +94,8 @@ def _report(model: Model) -> bytes:
 
 
 def _summary(model: Model) -> str:
-    facts = [(fact.label, f"{fact.value}  ({fact.note})") for fact in wording.headline(model)]
+    facts = [(fact.label, f"{fact.value}  ({fact.note})") for fact in headline(model)]
+    facts.append(("Solver", certificate(model)))
     sizes = model.standardized_coefficients
     leading = sorted(sizes, key=lambda name: -abs(sizes[name]))[:_LEADING]
     parts = [f"{wording.method(model)} on {counted(model.n_samples, 'row')}", _aligned(facts)]

@@ -16,7 +16,7 @@ def text(*names: str) -> str:
 
 def script() -> str:
     """The report's one script."""
-    return text("page.js", "slider.js", "table.js")
+    return text("page.js", "slider.js", "lines.js", "table.js", "csv.js")
 
 
 def script_hash() -> str:

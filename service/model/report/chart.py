@@ -46,6 +46,15 @@ _drawing = threading.Lock()  # Matplotlib's style is global
 warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser has its own fonts
 
 
+class Box(NamedTuple):
+    """A panel's place, in shares of its chart."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+
 class Size(NamedTuple):
     """A chart's dimensions in pixels. A phone gets a chart of its own, so that text never shrinks."""
 
@@ -58,6 +67,14 @@ class Size(NamedTuple):
         """What the names leave for the axis."""
         longest = min(max(map(len, view.names[: len(COLOURS)]), default=0), self.label_length)
         return self.width - _LEFT - _LEADER - 6 - 7.2 * longest
+
+    def panels(self, view: PathView) -> tuple[int, list[Box]]:
+        """The chart's height, and the place of each panel."""
+        heights = self.heights[: 2 if view.errors is None else 3]
+        total = sum(heights) + _TITLE * len(heights) + _BOTTOM
+        bottoms = (total - np.cumsum(np.add(heights, _TITLE))).tolist()
+        left, width = _LEFT / self.width, self.axis_width(view) / self.width
+        return total, [Box(left, low / total, width, high / total) for low, high in zip(bottoms, heights, strict=True)]
 
 
 SIZES = (Size("wide", 620, (270, 56, 140), 24), Size("narrow", 340, (230, 50, 120), 13))
@@ -100,12 +117,8 @@ def _element(figure: Figure) -> str:
 
 
 def _layout(view: PathView, size: Size) -> tuple[Figure, list[Axes]]:
-    heights = size.heights[: 2 if view.errors is None else 3]
-    total = sum(heights) + _TITLE * len(heights) + _BOTTOM
-    figure = Figure(figsize=(size.width / 72, total / 72), dpi=72)
-    bottoms = total - np.cumsum(np.add(heights, _TITLE))
-    left, width = _LEFT / size.width, size.axis_width(view) / size.width
-    boxes = [(left, bottom / total, width, height / total) for bottom, height in zip(bottoms, heights, strict=True)]
+    height, boxes = size.panels(view)
+    figure = Figure(figsize=(size.width / 72, height / 72), dpi=72)
     return figure, [figure.add_axes(box) for box in boxes]
 
 
@@ -132,7 +145,7 @@ def _draw_path(axes: Axes, view: PathView, size: Size) -> None:
     axes.plot(np.tile(np.append(x, np.nan), len(others)), gapped.ravel(), color=_LINE, linewidth=0.6)
     for line, colour in reversed(list(zip(_while_active(named), COLOURS, strict=False))):
         axes.plot(x, line, color=colour, linewidth=1.7)
-    low, high = axes.get_ylim()
+    low, high = axes.set_ylim(view.span)
     ends = (named[:, -1] - low) / (high - low)
     places = _spread(ends, _LABEL_HEIGHT / size.heights[0])
     for name, end, place, colour in zip(view.names, ends, places, COLOURS, strict=False):
@@ -176,7 +189,7 @@ def _draw_errors(axes: Axes, view: PathView, words: Vocabulary, curve: Floats, e
         axes.axvline(x[point], color=_MUTED, linewidth=0.8, linestyle=(0, (1, 2)))
         axes.plot(x[point], curve[point], "o", color=COLOURS[0], markeredgecolor="white", markersize=7, clip_on=False)
         side, offset = ("left", 4) if rule == "min" else ("right", -4)  # 1se is never to the right of min
-        _write(axes, rule, (view.shares[point], 1), (offset, 1), horizontalalignment=side, color=_INK)
+        _write(axes, rule, (view.shares[point], 1), (offset, 6), horizontalalignment=side, color=_INK, size=10.5)
 
 
 def _draw_lambda_axis(panels: list[Axes], view: PathView, size: Size) -> None:

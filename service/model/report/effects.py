@@ -68,8 +68,17 @@ def effects(model: Model) -> list[Effect]:
         hidden = len(column["levels"]) - len(labels) if column["kind"] == "category" else 0
         return Effect(column["name"], of_class, labels, changes[:, output], column["kind"] != "category", hidden)
 
-    drawn = [effect(column) for column in leading if column["kind"] == "category" or column.keys() >= {"min", "max"}]
+    drawn = [effect(column) for column in leading if _can_draw(column)]
     return sorted((own for own in drawn if np.ptp(own.values) > 0), key=lambda own: -np.ptp(own.values))[:MOST_COLUMNS]
+
+
+def lacks_ranges(model: Model) -> bool:
+    """Whether it has numbers whose effect cannot be drawn, as a model of the first release does."""
+    return not all(_can_draw(column) for column in model.inputs.columns if column["kind"] != "unused")
+
+
+def _can_draw(column: NumberColumn | CategoryColumn) -> bool:
+    return column["kind"] == "category" or ("min" in column and "max" in column)
 
 
 def pairs(model: Model) -> list[Pair]:
@@ -84,10 +93,15 @@ def pairs(model: Model) -> list[Pair]:
     return [Pair(names, len(keys), keys[0]) for names, keys in found.items()]
 
 
+def _end(value: float) -> str:
+    """Four digits go without a comma, as they may be a year."""
+    return number(value).replace(",", "") if abs(value) < 10_000 else number(value)
+
+
 def _settings(column: NumberColumn | CategoryColumn) -> tuple[list[str], Floats]:
     """The labels, and for each point the column's own features. Of many levels, the commonest are taken."""
     if column["kind"] != "category":
-        written = dates.as_text if column["kind"] == "date" else number
+        written = dates.as_text if column["kind"] == "date" else _end
         shares = np.linspace(0, 1, _POINTS)[:, None]
         return [written(column["min"]), written(column["max"])], (1 - shares) * column["min"] + shares * column["max"]
     most = 24 if "part" in column else MOST_LEVELS

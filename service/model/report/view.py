@@ -11,6 +11,7 @@ from solver.arrays import Floats, Indices
 
 _MOST_POINTS = 400  # about one for each pixel of a chart's width
 _MOST_LINES = 100
+MOST_BARS = 20
 _ZERO_GAP = 0.08  # λ = 0 has no logarithm, so it stands this share of the axis past the last positive λ
 _LARGEST = 1e300  # leaves an axis room for its margins
 
@@ -28,23 +29,29 @@ class PathView:
     errors: Floats | None  # cross-validated
     standard_errors: Floats | None
     marks: dict[str, int]  # the points that `min` and `1se` choose
-    names: list[str]  # the model's features, largest first, then others as they enter
-    lines: Floats  # a row for each of `names`
+    names: list[str]  # of those with a line or a bar: the model's features, largest first, then others as they enter
+    own_values: Floats  # their coefficients in the model
+    lines: Floats  # a row for each of the first `names`
+    bars: list[PathPoint]  # at each point, with indices into `names`
     n_entering: int  # the features that are non-zero somewhere
     envelope: Floats  # the least and the greatest coefficient of those without a line
-    standardized: bool  # false for an imported model without `scales`, which is drawn in its own units
+    standardized: bool  # false if the coefficients are drawn in their own units: `scales` are absent, or all 1
 
     @classmethod
     def of(cls, model: Model) -> Self:
         """The view of a model's path."""
         path, cv, lambdas, size = model.path, model.cv, model.path.lambdas, model.n_outputs * len(model.feature_names)
-        rules = {"min": cv.lambda_min, "1se": cv.lambda_1se} if cv else {}
+        rules = {"min": cv.lambda_min} if cv else {}
+        if cv and cv.n_folds > 1:  # a single fold has no standard error
+            rules["1se"] = cv.lambda_1se
         positions = _positions(lambdas)
         shown = _thinned(positions) | np.isin(lambdas, [model.lambda_, *rules.values()])
         place = {value: at for at, value in enumerate(lambdas[shown].tolist())}
         scales = np.ones(size) if model.scales is None else np.tile(model.scales, model.n_outputs)
         points = [_standardized(path.coefficients[point], scales) for point in np.flatnonzero(shown)]
-        ranked = _ranked(points, points[place[model.lambda_]], size)
+        own_values = _dense(points[place[model.lambda_]], size)
+        ranked = _ranked(points, own_values)
+        named, bars = _bars(points, ranked, size)
         lines, envelope = _lines(points, ranked[:_MOST_LINES], size)
         errors, standard_errors = (_drawable(part)[shown] for part in cv.curve(model.family)) if cv else (None, None)
         return cls(
@@ -57,17 +64,26 @@ class PathView:
             errors=errors,
             standard_errors=standard_errors,
             marks={rule: place[value] for rule, value in rules.items()},
-            names=list(map(model.coefficient_name, ranked[:_MOST_LINES].tolist())),
+            names=list(map(model.coefficient_name, named.tolist())),
+            own_values=own_values[named],
             lines=lines,
+            bars=bars,
             n_entering=len(ranked),
             envelope=envelope,
-            standardized=model.scales is not None,
+            standardized=not np.isin(scales, (0, 1)).all(),  # a constant feature's scale is 0
         )
 
     @property
     def shares(self) -> Floats:
         """How far along the axis each point is, from 0 to 1."""
         return np.asarray((self.positions - self.positions[0]) / (np.ptp(self.positions) or 1))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The ends of the coefficients' axis, which holds zero and has margins."""
+        low, high = self.lines.min(initial=self.envelope.min()), self.lines.max(initial=self.envelope.max())
+        margin = 0.05 * (high - low) or 1
+        return float(low - margin), float(high + margin)
 
 
 def _drawable(values: Floats) -> Floats:
@@ -93,12 +109,17 @@ def _standardized(point: PathPoint, scales: Floats) -> PathPoint:
         return PathPoint(indices=point["indices"], values=_drawable(point["values"] * scales[point["indices"]]))
 
 
-def _ranked(points: list[PathPoint], own: PathPoint, n_features: int) -> Indices:
+def _dense(point: PathPoint, n_features: int) -> Floats:
+    values = np.zeros(n_features)
+    values[point["indices"]] = point["values"]
+    return values
+
+
+def _ranked(points: list[PathPoint], own_values: Floats) -> Indices:
     """The features that are ever non-zero: by size in the model, then by when they enter."""
-    entry, size = np.full(n_features, -1), np.zeros(n_features)
+    entry, size = np.full(len(own_values), -1), np.abs(own_values)
     for at in reversed(range(len(points))):
         entry[points[at]["indices"]] = at
-    size[own["indices"]] = np.abs(own["values"])
     features = np.flatnonzero(entry >= 0)
     return features[np.lexsort((entry[features], -size[features]))]
 
@@ -114,3 +135,25 @@ def _lines(points: list[PathPoint], leading: Indices, n_features: int) -> tuple[
         others = values[rows < 0]
         envelope[:, at] = others.min(initial=0), others.max(initial=0)
     return lines, envelope
+
+
+def _bars(points: list[PathPoint], ranked: Indices, n_features: int) -> tuple[Indices, list[PathPoint]]:
+    """The features that need a name, in rank order, and the bars of each point among them.
+
+    A few features all keep their place, zero or not. Of many, each point has its own largest.
+    """
+    if len(ranked) <= MOST_BARS:
+        places = np.arange(len(ranked))
+        return ranked, [PathPoint(indices=places, values=_dense(point, n_features)[ranked]) for point in points]
+    largest = list(map(_largest, points))
+    needed = np.concatenate([ranked[:_MOST_LINES], *(point["indices"] for point in largest)])
+    named, place = ranked[np.isin(ranked, needed)], np.zeros(n_features, np.int64)
+    place[named] = np.arange(len(named))
+    return named, [PathPoint(indices=place[point["indices"]], values=point["values"]) for point in largest]
+
+
+def _largest(point: PathPoint) -> PathPoint:
+    keys = -np.abs(point["values"])
+    chosen = keys.argpartition(MOST_BARS)[:MOST_BARS] if len(keys) > MOST_BARS else np.arange(len(keys))
+    chosen = chosen[keys[chosen].argsort(kind="stable")]
+    return PathPoint(indices=point["indices"][chosen], values=point["values"][chosen])

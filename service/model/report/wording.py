@@ -1,20 +1,9 @@
-"""A model's facts in plain words."""
+"""What all the report's sentences share: how numbers and names are printed, and how each family speaks."""
 
 from typing import NamedTuple
 
-from service.errors import counted
 from service.model import Model
 from solver.options import FamilyName
-
-_RULES = {
-    "min": "The least error in {folds}-fold cross-validation",
-    "1se": "The largest within one standard error of the best, in {folds}-fold cross-validation",
-    "aic": "The least AIC, without cross-validation",
-    "bic": "The least BIC, without cross-validation",
-    "lambda": "Fixed in the request, without cross-validation",
-    "l1_budget": "Set by the L1 budget, without cross-validation",
-    None: "The model does not say how it was chosen",
-}
 
 
 class Vocabulary(NamedTuple):
@@ -49,15 +38,6 @@ _LOGGED = Vocabulary(
 )
 
 
-class Fact(NamedTuple):
-    """One figure of the headline."""
-
-    label: str
-    value: str
-    note: str
-    doubtful: bool = False
-
-
 def number(value: float, digits: int = 3) -> str:
     """A few significant digits, or a whole number; with an exponent only for the very large and the very small."""
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
@@ -75,6 +55,12 @@ def shortened(text: str, length: int) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
+def option[Value](model: Model, name: str, kind: type[Value]) -> Value | None:
+    """An option that the fit is known to have been given. An imported model may record anything."""
+    value = model.provenance.options.get(name) if model.provenance else None
+    return value if isinstance(value, kind) else None
+
+
 def vocabulary(model: Model) -> Vocabulary:
     """That of its family, unless the target was logged."""
     return _LOGGED if model.inputs.log_target else VOCABULARIES[model.family]
@@ -82,72 +68,10 @@ def vocabulary(model: Model) -> Vocabulary:
 
 def method(model: Model) -> str:
     """The kind of model."""
-    ratio, gamma = model.l1_ratio, model.relax_gamma
+    ratio = model.l1_ratio
     name = "Lasso" if ratio == 1 else "Ridge regression" if ratio == 0 else f"Elastic net (L1 share {number(ratio)})"
     if regression := VOCABULARIES[model.family].regression:
         name = f"{'Unpenalised' if model.lambda_ == 0 else name.removesuffix(' regression')} {regression} regression"
     elif model.lambda_ == 0:
         return "Least squares"
-    return name if gamma is None else f"{name}, relaxed with γ = {number(gamma)},"
-
-
-def headline(model: Model) -> list[Fact]:
-    """What to know first."""
-    cv, kept, total = model.cv, len(model.coefficients), model.n_outputs * len(model.feature_names)
-    words = vocabulary(model)
-    rule = _RULES[model.chosen_by].format(folds=cv.n_folds if cv else "k")
-    held_out = _r2(cv.r2, "On held-out rows") if cv else ("–", "Not cross-validated")
-    return [
-        Fact("Penalty λ", number(model.lambda_), rule),
-        Fact(
-            f"{words.kept.capitalize()}s kept",
-            f"All {total:,}" if kept == total > 1 else f"{kept:,} of {total:,}",
-            _dropped(kept, total),
-        ),
-        Fact(f"Cross-validated {words.explained}", *held_out),
-        *_ranking(model),
-        *_holdout(model),
-        Fact(f"Training {words.explained}", *_r2(model.r2, "On the fitted rows")),
-        _certificate(model),
-    ]
-
-
-def _ranking(model: Model) -> list[Fact]:
-    """How well the held-out rows were told apart, where the family has such figures."""
-    labels = {
-        "auc": ("Out-of-fold AUC", "0.5 is chance, and 1 is perfect"),
-        "accuracy": ("Out-of-fold accuracy", "The share of rows labelled rightly"),
-        "concordance": ("Out-of-fold concordance", "0.5 is chance, and 1 is perfect"),
-    }
-    figures = ((getattr(model.cv, name, None), *words) for name, words in labels.items())
-    return [Fact(label, f"{value:.3f}", note) for value, label, note in figures if value is not None]
-
-
-def _holdout(model: Model) -> list[Fact]:
-    if model.holdout is None:
-        return []
-    note = f"On {counted(model.holdout.n_samples, 'row')} kept from the whole fit"
-    return [Fact(f"Holdout {VOCABULARIES[model.family].explained}", *_r2(model.holdout.r2, note))]
-
-
-def _r2(value: float | None, note: str) -> tuple[str, str]:
-    if value is None:
-        return "–", "Undefined for a constant target"
-    return f"{value:z.3f}".replace("-", "−") if abs(value) < 100 else number(value), note
-
-
-def _dropped(kept: int, total: int) -> str:
-    if not kept:
-        return "The model is its intercept alone"
-    return (
-        "None is zero" if kept == total else f"The other {total - kept:,} {'is' if total - kept == 1 else 'are'} zero"
-    )
-
-
-def _certificate(model: Model) -> Fact:
-    note = f"Worst KKT violation {number(model.kkt_violation, 2)}"
-    if model.relax_gamma is not None:
-        note += ", before relaxing"
-    if model.converged:
-        return Fact("Certificate", "Optimal", f"{note}: within tolerance")
-    return Fact("Certificate", "Not converged", f"{note}; the fit or a fold is past its tolerance", doubtful=True)
+    return name if model.relax_gamma is None else f"{name}, relaxed,"

@@ -1,4 +1,5 @@
-// The start of the report's one script, which slider.js and table.js continue. Names only ever go in as text.
+// The start of the report's one script, which the other files continue. Names only ever go in as text.
+// A copy that a browser saved holds what the script made last time, so each part replaces that, and never adds to it.
 
 const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#data").textContent);
@@ -22,12 +23,9 @@ function number(value, digits = 3) {
 
 const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 
-function tellParent(message) {
-  if (parent !== window) parent.postMessage(message, "*");
-}
-
 // The upload page shows the report in a frame, which it cannot measure from outside.
-if (parent !== window) {
-  document.body.classList.add("framed");
-  new ResizeObserver(() => tellParent({ height: document.body.offsetHeight })).observe(document.body);
-}
+const framed = parent !== window;
+const tellParent = (message) => framed && parent.postMessage(message, "*");
+
+document.body.classList.toggle("framed", framed);
+new ResizeObserver(() => tellParent({ height: document.body.offsetHeight })).observe(document.body);

@@ -1,24 +1,45 @@
 // The λ slider, its bars, and its cursor on the charts.
 
-function startSlider({ own, marks, lambdas, indices, shares, counts, r2, errors, colours, bars }, words) {
-  const input = find("#lambda");
-  const values = bars.flatMap((bar) => bar.values);
-  const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const percent = (length) => `${(100 * length) / (high - low || 1)}%`;
+/** Makes the rows for the bars, and gives the function that shows one stop's. */
+function startBars({ features, bars, colours }) {
+  const list = find("#bars");
 
-  function stretch(bar, value) {
-    Object.assign(bar.style, { left: percent(Math.min(value, 0) - low), width: percent(Math.abs(value)) });
-    return bar;
+  function makeRow() {
+    const [name, figure] = [element("bdi", "name"), element("span", "figure")];
+    const [ghost, bar] = [element("span", "ghost"), element("span", "bar")];
+    return { item: element("li", "", name, element("span", "track", ghost, bar), figure), name, ghost, bar, figure };
   }
 
-  const rows = bars.map(({ name, values }, rank) => {
-    const label = Object.assign(element("bdi", "name", name), { title: name });
-    const [bar, figure] = [element("span", "bar"), element("span", "figure")];
-    const track = element("span", "track", stretch(element("span", "ghost"), values[own]), bar);
-    const item = element("li", "", label, track, figure);
-    if (rank < colours.length) item.style.setProperty("--colour", colours[rank]);
-    return { item, bar, figure, values };
-  });
+  /** The scale fits this stop and the model's own, since the path's end may dwarf both. */
+  function show(stop) {
+    const values = [0, ...features.map(({ own }) => own), ...bars[stop].map(([, value]) => value)];
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    const percent = (length) => `${(100 * length) / (high - low || 1)}%`;
+    const reach = (value) => ({ left: percent(Math.min(value, 0) - low), width: percent(Math.abs(value)) });
+    list.style.setProperty("--origin", percent(-low));
+    rows.forEach((row, at) => (row.item.hidden = at >= bars[stop].length));
+    bars[stop].forEach(([feature, value], at) => {
+      const { item, name, ghost, bar, figure } = rows[at];
+      name.textContent = name.title = features[feature].name;
+      figure.textContent = number(value);
+      item.classList.toggle("zero", value === 0);
+      item.style.setProperty("--colour", colours[feature] ?? "");
+      Object.assign(ghost.style, reach(features[feature].own));
+      Object.assign(bar.style, reach(value));
+    });
+  }
+
+  const rows = Array.from({ length: Math.max(...bars.map((stop) => stop.length)) }, makeRow);
+  const longest = Math.max(...bars.flat().map(([feature]) => features[feature].name.length));
+  list.style.setProperty("--names", `min(${longest + 2}ch, 46%)`);
+  list.replaceChildren(...rows.map((row) => row.item));
+  return show;
+}
+
+function startSlider(slider, words) {
+  const { own, marks, lambdas, indices, shares, counts, r2, errors } = slider;
+  const input = find("#lambda");
+  const showBars = startBars(slider);
 
   const jumps = Object.entries({ "This model": own, min: marks.min, "1se": marks["1se"] })
     .filter(([, stop]) => stop !== undefined)
@@ -35,13 +56,9 @@ function startSlider({ own, marks, lambdas, indices, shares, counts, r2, errors,
     input.setAttribute("aria-valuetext", summary);
     find("#readout strong").textContent = summary;
     find("#readout span").textContent = `Training ${words.explained} ${r2[stop]?.toFixed(3) ?? "–"}${heldOut}`;
-    find("figure")?.style.setProperty("--share", shares[stop]);
+    find("#path")?.style.setProperty("--share", shares[stop]);
     for (const jump of jumps) jump.button.setAttribute("aria-pressed", jump.stop === stop);
-    for (const { item, bar, figure, values } of rows) {
-      item.classList.toggle("zero", values[stop] === 0);
-      figure.textContent = number(values[stop]);
-      stretch(bar, values[stop]);
-    }
+    showBars(stop);
   }
 
   /** The upload page, which frames the report, predicts at the λ on show. */
@@ -50,11 +67,7 @@ function startSlider({ own, marks, lambdas, indices, shares, counts, r2, errors,
     tellParent({ type: "lambdachange", lambda: lambdas[stop], index: indices[stop], own: stop === own });
   }
 
-  const longest = Math.max(...bars.map((bar) => bar.name.length));
-  find("#bars").style.setProperty("--names", `min(${longest + 2}ch, 46%)`);
-  find("#bars").style.setProperty("--origin", percent(-low));
-  find("#bars").append(...rows.map((row) => row.item));
-  find(".jumps").append(...jumps.map((jump) => jump.button));
+  find(".jumps").replaceChildren(...jumps.map((jump) => jump.button));
   input.addEventListener("input", () => choose(input.valueAsNumber));
   show(own);
 }

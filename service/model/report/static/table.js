@@ -1,9 +1,13 @@
-// The table of coefficients: a page of rows at a time, a search, and the whole of it as CSV.
+// The table of coefficients: a page of rows at a time, sorted and searched.
+// A row is its name, coefficient, standardised one, share of half-samples, λ at entry, some stand-ins and how many more.
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
+const PRINTED_ROWS = 2000;
+const NAMED_ABSENT = 8;
 
-const others = (count) => (count ? ` and ${count} more` : "");
+const some = (names, unnamed) => names.join(", ") + (unnamed > 0 ? ` and ${number(unnamed, 9)} more` : "");
+const standIns = (row) => some(row[5], row[6]);
 
 /** e to the power of a coefficient, with digits enough to tell it from 1. */
 function ratio(coefficient) {
@@ -11,57 +15,88 @@ function ratio(coefficient) {
   return Math.abs(coefficient) > 700 ? "–" : number(Math.exp(coefficient), digits + (coefficient > 0));
 }
 
-function tableRow([name, coefficient, standardised, share, entry, standIns, unnamed]) {
-  return element(
-    "tr",
-    "",
-    Object.assign(element("th", "", element("bdi", "", name)), { scope: "row" }),
-    element("td", "figure", number(coefficient, 4)),
-    ...(data.words.ratio ? [element("td", "figure", ratio(coefficient))] : []),
-    element("td", "figure", number(standardised, 4)),
-    element("td", "figure halves", share === null ? "–" : `${Math.round(100 * share)}%`),
-    element("td", "figure", number(entry)),
-    element("td", "stand-ins", standIns.join(", ") + others(unnamed)),
-  );
+// For each heading's `data-column`: the text of a row's cell, and what it is sorted by.
+const COLUMNS = {
+  name: { text: (row) => row[0], key: (row) => row[0] },
+  coefficient: { text: (row) => number(row[1], 4), key: (row) => row[1] },
+  ratio: { text: (row) => ratio(row[1]), key: (row) => row[1] },
+  standardised: { text: (row) => number(row[2], 4), key: (row) => row[2] },
+  halves: { text: (row) => (row[3] === null ? "–" : `${Math.round(100 * row[3])}%`), key: (row) => row[3] ?? -1 },
+  entry: { text: (row) => number(row[4]), key: (row) => row[4] ?? -1 },
+  standIns: { text: standIns, key: (row) => row[5].length + row[6] },
+};
+
+function tableRow(row, [, ...headings]) {
+  const cells = headings.map(({ className, dataset }) => element("td", className, COLUMNS[dataset.column].text(row)));
+  const name = Object.assign(element("th", "", element("bdi", "", COLUMNS.name.text(row))), { scope: "row" });
+  return element("tr", "", name, ...cells);
 }
 
-/** A spreadsheet would run text that begins like a formula; after an apostrophe it stays text. */
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
-  return `"${value.replace(/^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])/, "'").replaceAll('"', '""')}"`;
+/** The rows in the order of a heading that has one. */
+function sorted(rows, { dataset, ariaSort }) {
+  const { key } = COLUMNS[dataset.column];
+  const compare = dataset.column === "name" ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
+  return rows.toSorted((a, b) => (ariaSort === "ascending" ? 1 : -1) * compare(key(a), key(b)));
 }
 
-function saveCsv({ rows, intercepts, words }) {
-  const lines = [
-    ["feature", "coefficient", "standardized_coefficient", "probability", "entered_at", "stand_ins"],
-    ...intercepts.map((intercept) => [...intercept, null, null, null, null]),
-    ...rows.map((row) => [...row.slice(0, 5), row[5].join(", ") + others(row[6])]),
+/** Sentences on the names that match a search, but have no row. */
+function absences({ features, columns, whole }, sought) {
+  function sentence(lead, names) {
+    const found = exactFirst(names.filter((name) => holds(name, sought)), sought, (name) => name);
+    return found.length ? [`${lead}: ${some(found.slice(0, NAMED_ABSENT), found.length - NAMED_ABSENT)}.`] : [];
+  }
+
+  return [
+    ...sentence("Dropped from this model, with a coefficient of 0", features),
+    ...sentence("Left out before the fit", columns),
+    ...(whole ? [] : ["This file has no room for every name. The model's document has them all."]),
   ];
-  if (words.ratio) {
-    const header = words.ratio.toLowerCase().replace(" ", "_");
-    lines.forEach((line, at) => line.push(at === 0 ? header : at > intercepts.length ? Math.exp(line[1]) : null));
-  }
-  const text = lines.map((line) => `${line.map(csvCell).join(",")}\r\n`).join("");
-  const file = new Blob(["\ufeff", text], { type: "text/csv" }); // the mark tells Excel that this is UTF-8
-  Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: "coefficients.csv" }).click();
 }
 
-function startTable({ rows }) {
-  function list(most) {
+const holds = (name, sought) => name.toLowerCase().includes(sought);
+
+function exactFirst(items, sought, nameOf) {
+  const { true: exact = [], false: others = [] } = Object.groupBy(items, (item) => nameOf(item).toLowerCase() === sought);
+  return exact.concat(others);
+}
+
+function startTable({ rows, absent, words }) {
+  const headings = [...document.querySelectorAll("thead th")];
+  let most = FIRST_ROWS;
+
+  function list(limit) {
     const sought = find("#find").value.trim().toLowerCase();
-    const matches = (row) => [row[0], ...row[5]].some((name) => name.toLowerCase().includes(sought));
-    const found = sought ? rows.filter(matches) : rows;
-    const cut = found.length > most;
-    find("tbody").replaceChildren(...found.slice(0, most).map(tableRow));
+    const matches = (row) => [row[0], ...row[5]].some((name) => holds(name, sought));
+    const found = sought ? exactFirst(rows.filter(matches), sought, COLUMNS.name.key) : rows;
+    const sorting = headings.find((heading) => heading.ariaSort);
+    const shown = (sorting ? sorted(found, sorting) : found).slice(0, limit);
+    const total = counted(found.length, sought ? `matching ${words.kept}` : words.kept);
+    const cut = found.length > limit;
+    find("tbody").replaceChildren(...shown.map((row) => tableRow(row, headings)));
     find("#more").hidden = !cut;
-    find("#more").onclick = () => list(most + MORE_ROWS);
-    const total = counted(found.length, sought ? `matching ${data.words.kept}` : data.words.kept);
-    find("#listed").textContent = cut ? `The largest ${number(most, 9)} of ${total}` : total;
+    find("#listed").textContent = cut ? `The ${sorting || sought ? "first" : "largest"} ${number(limit, 9)} of ${total}` : total;
+    find("#absent").replaceChildren(...(sought ? absences(absent, sought) : []).map((text) => element("p", "", text)));
   }
 
-  find("#find").addEventListener("input", () => list(FIRST_ROWS));
-  find("#save").addEventListener("click", () => saveCsv(data));
-  list(FIRST_ROWS);
+  /** Names go up first and figures down; then the other way; then the rows are in their first order again. */
+  function sortBy(chosen) {
+    const orders = chosen.dataset.column === "name" ? ["ascending", "descending"] : ["descending", "ascending"];
+    const next = orders[orders.indexOf(chosen.ariaSort) + 1] ?? null;
+    for (const heading of headings) heading.ariaSort = heading === chosen ? next : null;
+    list(most);
+  }
+
+  for (const heading of headings) {
+    heading.ariaSort = null;
+    heading.querySelector("button").addEventListener("click", () => sortBy(heading));
+  }
+  find("#find").addEventListener("input", () => list((most = FIRST_ROWS)));
+  find("#more").addEventListener("click", () => list((most += MORE_ROWS)));
+  if (!framed) { // a frame cannot grow while its page is being printed
+    addEventListener("beforeprint", () => list(Math.max(most, PRINTED_ROWS)));
+    addEventListener("afterprint", () => list(most));
+  }
+  list(most);
 }
 
 if (find("table")) startTable(data);
