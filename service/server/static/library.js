@@ -37,7 +37,8 @@ function item(model) {
   const { model_id: id, name, current } = model;
   const title = modelTitle(model);
   const action = (label, act) => button(label, () => act(model), { ariaLabel: `${label}: ${title}` });
-  const link = element("a", { href: linkTo(id), onclick: () => id === shown?.id && openModel(id) }, title);
+  const link = element("a", { href: linkTo(id) }, title);
+  link.addEventListener("click", () => link.hash === location.hash && openModel(id)); // the address will not change
   return element(
     "li",
     { className: "row" },

@@ -1,17 +1,25 @@
 """The upload page, driven as a person would."""
 
-import io
 import json
-import math
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
-import xlsxwriter
 from playwright.sync_api import expect
 
-from tests.service.samples import answer, refusal, slow_fit
+from tests.service.samples import answer
 from tests.service.server.pages.samples import HOSTILE, csv_rows, downloaded, table
+from tests.service.server.pages.uploading import (
+    begin,
+    choose,
+    press,
+    saved_predictions,
+    shown_model,
+    start_fit,
+    unfold,
+)
 
 pytestmark = pytest.mark.external
 
@@ -21,21 +29,6 @@ DROP = """(zone, text) => {
     dataTransfer.items.add(new File([text], "dropped.csv"));
     zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-
-
-def choose(page, label, content, name="data.csv"):
-    page.get_by_label(label).set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
-
-
-def start_fit(page, target):
-    page.get_by_label("Column to predict").select_option(value=target)
-    page.get_by_role("button", name="Fit the model").press("Enter")
-
-
-def shown_model(page, server):
-    """The document of the model whose report the page shows."""
-    expect(page.frame_locator("iframe").locator("#bars li").first).to_be_visible()
-    return answer(server.client.get(f"/models/{page.url.partition('#model=')[2]}"))
 
 
 def give_key(page, key):
@@ -61,7 +54,7 @@ def test_from_a_dropped_file_to_downloaded_predictions(page, server, start_serve
         expect(page.locator("#key")).to_contain_text("The key is not one of this service's.")
         give_key(page, KEY)
     page.locator("#fit .drop").evaluate(DROP, table(["dose", "age", "weight"], "response").decode())
-    expect(page.locator("#fit .drop")).to_contain_text("60 rows and 4 columns")
+    expect(page.locator("#preview")).to_contain_text("60 rows and 4 columns")
     expect(page.locator("#key")).to_be_hidden()
     start_fit(page, "response")
     model = shown_model(page, server)
@@ -73,13 +66,13 @@ def test_from_a_dropped_file_to_downloaded_predictions(page, server, start_serve
 
     (tmp_path / "new.csv").write_text("weight,age,dose\n0,0,0\n0,0,1\n1,NA,2\n")
     page.get_by_label("Prediction interval").select_option("90%")
-    page.get_by_label("New rows").set_input_files(tmp_path / "new.csv")
-    header, *rows = csv_rows(downloaded(page, page.get_by_role("button", name="Download the predictions")))
+    page.get_by_label("New rows", exact=True).set_input_files(tmp_path / "new.csv")
+    header, *rows = saved_predictions(page)
     expect(page.locator("#predictions")).to_contain_text("replaced by the training mean")
-    assert header == ["prediction", "lower", "upper"]
-    assert float(rows[1][0]) == pytest.approx(model["intercept"] + model["coefficients"]["dose"])
+    assert header == ["row", "weight", "age", "dose", "prediction", "lower", "upper"]
+    assert float(rows[1][4]) == pytest.approx(model["intercept"] + model["coefficients"]["dose"])
     run_curl(page, "#predict", tmp_path)
-    assert csv_rows(tmp_path / "predictions.csv") == [header, *rows]
+    assert csv_rows(tmp_path / "predictions.csv") == [row[1:] for row in (header, *rows)]
 
     page.reload()
     if keyed:
@@ -103,57 +96,15 @@ def test_names_stay_text_in_the_page_and_its_curl_command(page, server, tmp_path
     (tmp_path / file_name).write_bytes(content := table(names, target))
     page.goto(server.url)
     choose(page, "Your data", content, file_name)
-    page.locator("#columns summary").press("Enter")
+    expect(page.locator("#preview th")).to_have_count(len(names) + 2)
+    assert page.locator("#preview th").all_text_contents() == ["row", *names, target]
+    unfold(page, "#columns")
     assert page.locator("#columns tbody th").all_text_contents() == [*names, target]
     page.locator("#columns tbody select").first.select_option("Leave out")
     start_fit(page, target)
     for model in (shown_model(page, server), json.loads(run_curl(page, "#fit", tmp_path))):
         assert (model["inputs"]["target"], model["feature_names"]) == (target, names[1:])
     assert [path.name for path in tmp_path.iterdir()] == [file_name]
-
-
-def lines(header, cell):
-    return "\n".join([header, *(f"{cell(row)};{row}" for row in range(1, 13))]).encode()
-
-
-def workbook():
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content) as book:
-        for name in ("north", "south"):
-            sheet = book.add_worksheet(name)
-            sheet.write_column(0, 0, ["x", *range(12)])
-            sheet.write_column(0, 1, ["y", *range(12)])
-    return content.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("content", "option", "value", "mean"),
-    [
-        (lines("x;y", lambda row: f"{row},000"), "decimal", ",", 6.5),
-        (lines("x;y", lambda row: f"{row:02}/01/1970"), "date_order", "dmy", 5.5),
-        (lines("x;y", lambda row: "unknown" if row == 6 else row), "na_values", "unknown", 72 / 11),
-        (lines("0.5;0", lambda row: row + 0.5), "header", "false", 6.5),
-        (workbook(), "sheet", "south", 5.5),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_an_option_that_the_service_names_can_be_set(page, server, content, option, value, mean):
-    target = "x1" if option == "header" else "y"
-    page.goto(server.url)
-    choose(page, "Your data", content)
-    if option not in ("header", "sheet"):  # these two stop the preview; the others, only the fit
-        start_fit(page, target)
-    message = refusal(server.client.post("/fit", files={"file": content}, data={"target": target}), 422)
-    expect(page.locator("#fit .problem p")).to_have_text(message)
-    page.get_by_role("button", name=f"Set {option}").press("Enter")
-    control = page.locator(f"#fit [name={option}]:focus")
-    if option in ("na_values", "sheet"):
-        control.fill(value)
-        page.keyboard.press("Tab")
-    else:
-        control.select_option(value)
-    start_fit(page, target)
-    assert shown_model(page, server)["inputs"]["columns"][0]["mean"] == pytest.approx(mean)
 
 
 def test_each_new_fit_replaces_the_report_in_a_frame_that_cannot_reach_the_page(page, server):
@@ -166,33 +117,6 @@ def test_each_new_fit_replaces_the_report_in_a_frame_that_cannot_reach_the_page(
         assert heading.evaluate("() => origin") == "null"
 
 
-def test_new_rows_have_errors_and_options_of_their_own(page, server):
-    page.goto(server.url)
-    choose(page, "Your data", table(["x"]))
-    start_fit(page, "y")
-    choose(page, "New rows", workbook(), "rows.xlsx")
-    page.get_by_role("button", name="Set sheet").press("Enter")
-    page.keyboard.type("north\n")
-    expect(page.locator("#predictions")).to_contain_text("12 predictions")
-
-
-def test_progress_shows_and_cancel_stops_the_job(page, server):
-    def make_slow(route):
-        """The page's own options give no fit long enough to watch."""
-        route.continue_(post_data=json.dumps(slow_fit()), headers={"content-type": "application/json"})
-
-    page.goto(server.url)
-    page.route("**/jobs", make_slow)
-    choose(page, "Your data", table(["x"]))
-    with page.expect_response("**/jobs") as started:
-        start_fit(page, "y")
-    expect(page.locator("#fit .busy")).to_contain_text("Fitting")
-    page.get_by_role("button", name="Cancel").click()
-    assert server.finished_job(started.value.json()["job_id"])["status"] == "cancelled"
-    expect(page.locator("#fit .busy")).to_be_hidden()
-    expect(page.locator("#fit .problem")).to_be_hidden()
-
-
 def test_a_file_past_the_limit_gets_the_services_message(page, start_server, tmp_path):
     page.goto(start_server(max_body_bytes=100_000).url)
     (tmp_path / "large.csv").write_bytes(b"1,2\n" * 5_000_000)
@@ -200,33 +124,42 @@ def test_a_file_past_the_limit_gets_the_services_message(page, start_server, tmp
     expect(page.locator("#fit .problem")).to_contain_text("LASSO_MAX_BODY_BYTES")
 
 
-def test_a_text_target_gives_odds_ratios_and_labels(page, server):
-    content = (
-        "dose,cured\n" + "".join(f"{at % 10},{'yes' if at % 10 + at % 7 > 7 else '=no'}\n" for at in range(70))
-    ).encode()
+@pytest.mark.parametrize(
+    ("example", "target", "family"), [("A number", "progression", "gaussian"), ("Yes or no", "malignant", "binomial")]
+)
+def test_an_example_leads_to_predictions_on_a_phone_without_any_file(page, server, example, target, family):
+    page.set_viewport_size({"width": 390, "height": 844})
     page.goto(server.url)
-    choose(page, "Your data", content)
-    start_fit(page, "cured")
-    model, report = shown_model(page, server), page.frame_locator("iframe")
-    ratio = math.exp(model["coefficients"]["dose"])
-    expect(report.locator("tbody td").nth(1)).to_have_text(f"{ratio:.4g}")
-    expect(report.locator("#calibration svg")).to_be_visible()
-    expect(page.get_by_label("Prediction interval")).to_be_hidden()
-    choose(page, "New rows", b"dose\n0\n9\n")
-    expect(page.locator("#predictions tbody tr").last).to_contain_text("yes")
-    saved = csv_rows(downloaded(page, page.get_by_role("button", name="Download the predictions")))
-    assert [row[1] for row in saved] == ["label", "'=no", "yes"]
+    press(page, example)
+    press(page, "Fit the model")
+    model = shown_model(page, server)
+    assert (model["inputs"]["target"], model["family"]) == (target, family)
+    press(page, "Try the file above")
+    expect(page.locator("#predictions")).to_contain_text(f"{model['n_samples']} predictions")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_survival_asks_for_its_events_and_its_times(page, server):
-    content = ("age,days,died\n" + "".join(f"{at},{90 - at + at % 7},{at % 3 > 0}\n" for at in range(60))).encode()
-    page.goto(server.url)
-    choose(page, "Your data", content)
-    page.get_by_label("It holds").select_option(value="cox")
-    page.get_by_label("Whether the event came").select_option(value="died")
-    start_fit(page, "days")
-    assert shown_model(page, server)["family"] == "cox"
-    choose(page, "New rows", b"age\n30\n")
-    page.get_by_label("Survival at these times").fill("10\n60")
-    page.keyboard.press("Tab")
-    expect(page.locator("#predictions th")).to_have_text(["row", "prediction", "survival at 10", "survival at 60"])
+def test_more_options_reach_the_fit_and_the_sql_predicts(page, server):
+    begin(page, server, table(["a", "b"]))
+    unfold(page, "#more")
+    for label in ("Curves", "Interactions", "Features to trust"):
+        page.get_by_role("checkbox", name=label).check()
+    page.get_by_label("Rows kept for a final test").select_option("20%")
+    expect(page.locator("#more summary")).to_contain_text(
+        "Curves · Interactions · Features to trust · Rows kept for a final test: 20%"
+    )
+    start_fit(page, "y")
+    model = shown_model(page, server)
+    asked = {"target": "y", "curves": True, "interactions": True, "stability": True, "holdout": 0.2}
+    assert model["provenance"]["options"] == asked
+
+    press(page, "Get the SQL")
+    page.get_by_label("Table of new rows").fill("new rows")
+    page.keyboard.press("Enter")
+    expect(page.locator("#query pre")).to_contain_text('"new rows"')
+    query = downloaded(page, page.get_by_role("link", name="Download the query")).read_text()
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute('CREATE TABLE "new rows" AS SELECT 0.5 AS a, -1.0 AS b')
+        found = database.execute(query).fetchone()
+    reply = answer(server.client.post("/predict", json={"model_id": model["model_id"], "X": [{"a": 0.5, "b": -1}]}))
+    assert list(found) == pytest.approx(reply["predictions"])
