@@ -72,8 +72,9 @@ async function poll({ id, subject, task }, signal) {
     if (signal.aborted) return null;
     try {
       const job = await get(`jobs/${id}`, signal);
-      if (job.status === "queued") task.progress(`The fit of ${subject} is waiting for its turn…`);
-      else if (job.status === "running") task.progress(`Fitting ${subject}, ${Math.floor(100 * job.progress)}%`, job.progress);
+      const { status, progress } = job;
+      if (status === "queued") task.progress(`The fit of ${subject} is waiting for its turn…`);
+      else if (status === "running") task.progress(`Fitting ${subject}, ${Math.floor(100 * progress)}%`, progress);
       else return job;
     } catch (problem) {
       if (!signal.aborted && !PASSING_FAULTS.includes(problem.status)) throw problem;

@@ -93,7 +93,8 @@ async function makeCurrent({ name, version }) {
 async function discard(model) {
   const callers = model.current ? ` Programs that predict from ${quoted(model.name)} will stop working.` : "";
   const question = `Delete the model ${quoted(modelTitle(model))}?`;
-  if (!(await agrees(question, `It is from ${moment(model.created_at)}, and cannot be restored.${callers}`, "Delete it"))) return;
+  const consequence = `It is from ${moment(model.created_at)}, and cannot be restored.${callers}`;
+  if (!(await agrees(question, consequence, "Delete it"))) return;
   await change(async () => {
     await remove(`models/${model.model_id}`);
     if (model.model_id === shown?.id) closeModel();

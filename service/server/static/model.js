@@ -53,12 +53,18 @@ async function load(reference, signal) {
   // It is fetched rather than linked to, because a link cannot carry the key.
   const report = await getText(`models/${model.model_id}/report`, signal);
   offer(find("#save-report"), report, "text/html");
-  const { model_id: id, name, version, family, lambda, inputs, provenance, residual_quantiles: residuals } = model;
-  const origin = { target: inputs.target, named: inputs.named, file_name: provenance?.file_name, fitted: provenance?.created_at };
-  change({ id, name, version, family, lambda, otherLambda: null, hasIntervals: residuals.length > 1, ...origin });
+  change(factsOf(model));
   // Always a new frame: Chromium may leave blank one that has been hidden.
-  section.append(element("iframe", { title: "The model's report", sandbox: "allow-scripts allow-downloads", srcdoc: report }));
+  const sandbox = "allow-scripts allow-downloads";
+  section.append(element("iframe", { title: "The model's report", sandbox, srcdoc: report }));
   reveal();
+}
+
+function factsOf({ model_id: id, name, version, family, lambda, inputs, provenance, residual_quantiles: residuals }) {
+  const { target, named } = inputs;
+  const origin = { file_name: provenance?.file_name, fitted: provenance?.created_at };
+  const hasIntervals = residuals.length > 1;
+  return { id, name, version, family, target, named, lambda, otherLambda: null, hasIntervals, ...origin };
 }
 
 function reveal() {

@@ -3,7 +3,7 @@
 import { post, postForCsv } from "./api.js";
 import { fieldsOf, showForFamily } from "./controls.js";
 import { curl } from "./curl.js";
-import { element, find, findAll, offer, say, showRows } from "./dom.js";
+import { element, find, offer, say, showRows } from "./dom.js";
 import { step as fitting } from "./fit.js";
 import { keptNames, offerKept } from "./kept.js";
 import { showWarnings } from "./messages.js";
@@ -74,7 +74,7 @@ function show({ kept = {}, predictions, labels, lower, upper, survival, warnings
     columns.map(([name, values]) => ({ name, cells: values.slice(0, ROWS_SHOWN).map((value) => cell(value)) })),
   );
   showWarnings(find(".notices", results), warnings, step.form);
-  find("[role=status]", results).textContent = `${counted(predictions.length, "prediction")}, in the order of the file's rows`;
+  find("[role=status]", results).textContent = `${counted(predictions.length, "prediction")}, in the file's order`;
   results.hidden = false;
 }
 
@@ -84,15 +84,15 @@ async function save(signal) {
   download.click();
 }
 
-/** A CSV with a first column that numbers its rows, under a name that is not `taken`. A break within quotes ends no row. */
+/** A CSV with its rows numbered, under a name that is not `taken`. A line break within quotes ends no row. */
 function numbered(csv, taken) {
   let [name, row] = ["row", 0];
   while (taken.includes(name)) name += "_";
   return `${name},${csv.replace(/"[^"]*"|\n(?!$)/g, (part) => (part === "\n" ? `\n${++row},` : part))}`;
 }
 
-/** Offer the options that the model has at the λ in use. New rows stay for a refit, but not for a model of something else. */
-function suitModel() {
+/** New rows stay for a refit, but not for a model of something else. */
+function followModel() {
   if (shown) {
     const before = subject;
     subject = JSON.stringify([shown.target, shown.family]);
@@ -100,17 +100,22 @@ function suitModel() {
       step.clear();
       offerKept(null);
     }
-    showForFamily(step.form, shown.family);
-    for (const field of findAll(".own-lambda", step.form)) {
-      const control = find("[name]", field);
-      const lacking = control.name === "interval" && !shown.hasIntervals;
-      const reason = lacking ? "It needs a cross-validated λ." : shown.otherLambda !== null && "Only at the model's own λ.";
-      say(find(".note", field), reason);
-      control.disabled ||= Boolean(reason);
-    }
+    offerOptions();
     find("#same-rows").hidden = !fitting.file;
   }
   predict({ elsewhere: true });
+}
+
+/** Offer the options that the model has at the λ in use, and say why it lacks any other of its family's. */
+function offerOptions() {
+  showForFamily(step.form, shown.family);
+  const moved = shown.otherLambda !== null && "It exists only at the model's own λ.";
+  const obstacles = { times: moved, interval: shown.hasIntervals ? moved : "It needs a cross-validated λ." };
+  for (const [option, obstacle] of Object.entries(obstacles)) {
+    const control = step.find(`[name=${option}]`);
+    say(find(".note", control.closest("label")), obstacle);
+    control.disabled ||= Boolean(obstacle);
+  }
 }
 
 function takeFittedFile() {
@@ -118,7 +123,7 @@ function takeFittedFile() {
   step.find("[type=file]").focus(); // the button that had the focus is gone
 }
 
-onModelChange(suitModel);
+onModelChange(followModel);
 step.find(":scope > .fields").addEventListener("change", () => predict());
 find("#kept").addEventListener("change", ({ target }) => target.type !== "search" && predict({ elsewhere: true }));
 find("#same-rows button").addEventListener("click", takeFittedFile);

@@ -25,7 +25,8 @@ export function cell(value, unit) {
   return `${value < 0 ? "-" : ""}${parts.join(":")}`;
 }
 
-export const moment = (seconds) => new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (seconds) =>
+  new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** The first few names, and a count of the others. */
 export function listed(names) {
