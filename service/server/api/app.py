@@ -1,4 +1,4 @@
-"""The FastAPI application: its routers, and the documentation that it serves."""
+"""The FastAPI application: its routers, and its OpenAPI description."""
 
 from functools import cache, partial
 from importlib.metadata import version
@@ -26,9 +26,9 @@ def create_app() -> FastAPI:
         title="lasso-service",
         version=version("lasso-service"),
         description=DESCRIPTION,
+        docs_url=None,  # `pages` has the page; only Swagger UI's files come from here
         redoc_url=None,
         static_url=f"{PUBLIC_PREFIX}docs",
-        swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _leave_to_gateway),
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,

@@ -15,7 +15,9 @@ from service.data.formats.sparse import CsrMatrix
 from service.options import ReadOptions
 from service.server.api.access import PUBLIC_PATHS
 from service.server.api.call import IDEMPOTENCY_KEY
+from service.server.parsing.requests import ImportedModel
 from service.server.problems import MEDIA_TYPE, Problem
+from service.validation import shapes_of
 
 Json = dict[str, Any]
 
@@ -54,11 +56,44 @@ _FILE = {
     "type": "string",
     "format": "binary",
 }
+_FORM = (
+    "A list is its field repeated, once for each item, or one field that holds a JSON array; a comma separates "
+    "nothing. A map is a JSON object. An empty field means the default."
+)
+_REPEATED = {"style": "form", "explode": True}
+_LEADING_FIELDS = ("file", "model_id", "target")  # what most forms need, so that Swagger UI shows it first
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
     "description": "Any unique text. The same request sent again with it gets the first one's result.",
     "schema": {"type": "string", "pattern": IDEMPOTENCY_KEY},
+}
+# The fewest fields that `POST /models` accepts. It goes in the schema, as FastAPI drops a route's example's nulls.
+_MODEL = {
+    "format_version": 1,
+    "lambda": 0.1,
+    "l1_ratio": 1,
+    "intercept": 0.2,
+    "coefficients": {"dose": 1.9},
+    "standardized_coefficients": {"dose": 3.2},
+    "r2": 0.99,
+    "n_samples": 6,
+    "converged": True,
+    "kkt_violation": 0,
+    "warnings": [],
+    "feature_names": ["dose"],
+    "cv": None,
+    "path": {
+        "exact": False,
+        "lambdas": [0.1],
+        "intercepts": [0.2],
+        "r2": [0.99],
+        "n_nonzero": [1],
+        "coefficients": [{"indices": [0], "values": [1.9]}],
+    },
+    "inputs": {"columns": [{"name": "dose", "kind": "number", "mean": 3.5}]},
+    "selection": {},
+    "residual_quantiles": [],
 }
 
 _declared: dict[str, type[BaseModel]] = {"Problem": Problem, "CsrMatrix": CsrMatrix}
@@ -96,7 +131,9 @@ def reference(schema: type[BaseModel], name: str | None = None) -> Json:
 
 def table_body(schema: type[ReadOptions], example: Json | None) -> Json:
     """The content of a request that carries a table: as a form, and as JSON if there is an `example` of that."""
-    form = {"multipart/form-data": {"schema": reference(schema, _form_name(schema))}}
+    lists = (name for name, shape in shapes_of(schema).items() if shape is list and name != "columns")
+    encoding = dict.fromkeys(lists, _REPEATED)
+    form = {"multipart/form-data": {"schema": reference(schema, _form_name(schema)), "encoding": encoding}}
     return {"application/json": {"schema": reference(schema), "example": example}, **form} if example else form
 
 
@@ -110,6 +147,7 @@ def build_spec(app: FastAPI) -> Json:
         if issubclass(schema, ReadOptions):
             schemas[_form_name(schema)] = _as_form(schemas[name], _form_name(schema))
             schemas[name]["properties"] = {"X": _X, **schemas[name]["properties"]}
+    schemas[ImportedModel.__name__]["examples"] = [_MODEL]
     bearer = {"type": "http", "scheme": "bearer", "description": "Needed unless the service listens on loopback."}
     used = {name: schemas[name] for name in sorted(schemas) if f"{_COMPONENTS}{name}'" in str((spec, schemas))}
     spec["components"] = {"schemas": used, "securitySchemes": {"key": bearer}}
@@ -141,7 +179,10 @@ def _form_name(schema: type[BaseModel]) -> str:
 def _as_form(schema: Json, title: str) -> Json:
     """A form has `file` in place of `X` and its `columns`, and no way to say null."""
     fields = {name: _not_null(field) for name, field in schema["properties"].items() if name != "columns"}
-    return {**schema, "title": title, "properties": {"file": _FILE, **fields}, "required": ["file"]}
+    fields["file"] = _FILE
+    ordered = {name: fields[name] for name in _LEADING_FIELDS if name in fields} | fields
+    description = f"{schema['description']} {_FORM}"
+    return {**schema, "title": title, "description": description, "properties": ordered, "required": ["file"]}
 
 
 def _not_null(field: Json) -> Json:

@@ -1,4 +1,4 @@
-"""The two pages for people: a model's report, and the upload page."""
+"""The pages for people: a model's report, the upload page, and the API's reference."""
 
 from functools import cache
 from importlib.resources import files
@@ -54,6 +54,12 @@ async def upload_file(name: str) -> Response:
         raise HTTPException(404)
     content, media_type = _upload_files()[name]
     return Response(content, headers=_ASK_AGAIN, media_type=media_type)
+
+
+@router.get("/docs", include_in_schema=False)
+async def docs_page() -> Response:
+    """Swagger UI, on the service's own description."""
+    return HTMLResponse((files("service.server.api") / "docs.html").read_text(encoding="utf-8"), headers=_ASK_AGAIN)
 
 
 def _render(call: Call, model_id: str) -> str:

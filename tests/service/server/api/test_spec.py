@@ -52,7 +52,15 @@ def test_the_examples_work_and_answers_have_exactly_the_declared_fields(server, 
         assert schema.model_validate(content, strict=True).model_dump(by_alias=True, exclude_unset=True) == content
 
 
+def test_each_list_in_a_form_is_a_repeated_field(spec):
+    for path in ("/fit", "/jobs", "/columns", "/predict", "/score"):
+        form = spec["paths"][path]["post"]["requestBody"]["content"]["multipart/form-data"]
+        fields = spec["components"]["schemas"][form["schema"]["$ref"].rpartition("/")[2]]["properties"]
+        lists = [name for name, field in fields.items() if '"type": "array"' in json.dumps(field)]
+        assert form["encoding"] == {name: {"style": "form", "explode": True} for name in lists}
+
+
 def test_the_docs_page_loads_nothing_from_elsewhere(client):
     assets = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
     assert assets
-    assert all(asset.startswith("/") and client.get(asset).is_success for asset in assets)
+    assert all(":" not in asset and client.get(asset).is_success for asset in assets)
