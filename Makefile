@@ -15,7 +15,7 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-# Needs PostgreSQL, PgBouncer, nginx, Java, Node.js, Chromium and SeaweedFS; .ci/run installs them.
+# Needs PostgreSQL, PgBouncer, nginx, Java, Node.js, Chromium, Firefox, geckodriver, Poppler and SeaweedFS; .ci/run installs them.
 test-external: .venv/.dev
 	$(BIN)/pytest -m external
 

@@ -1,51 +1,28 @@
 """What the report says, read from its HTML."""
 
 import hashlib
-import json
 import re
 import subprocess
 import sys
 from base64 import b64encode
-from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from tests.service.samples import answer, fit, refusal, regression, without_id
+from tests.service.server.pages.reading import Report
 from tests.service.server.pages.samples import HOSTILE, hostile_model
-
-
-class Report(HTMLParser):
-    """A model's report: its words, tags, scripts and data, and the labels of each chart."""
-
-    def __init__(self, client, model):
-        super().__init__()
-        self.reply = client.get(f"/models/{model['model_id']}/report").raise_for_status()
-        self.tags, self.scripts, self._words = [], [], []
-        self.feed(self.reply.text)
-        self.text = " ".join(" ".join(self._words).split())
-        self.data = json.loads(self.scripts[0])
-        charts = map(ElementTree.fromstring, re.findall(r"<svg(?= [^>]*xmlns).*?</svg>", self.reply.text, re.DOTALL))
-        self.charts = [{label.text: label.attrib for label in chart.iterfind(".//{*}text")} for chart in charts]
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        if self.cdata_elem != "style":
-            (self.scripts if self.cdata_elem == "script" else self._words).append(data)
 
 
 def test_the_headline_has_the_models_figures_and_every_warning(client):
     body = regression()
     model = fit(client, body | {"X": [[*row, 1, "ab"[at % 2]] for at, row in enumerate(body["X"])]}, select="1se")
     text = Report(client, model).text
-    assert f"Penalty λ {model['lambda']:.3g} The largest within one standard error" in text
+    assert f"Penalty λ {model['lambda']:.3g} The largest λ within one standard error" in text
     assert f"Features kept {len(model['coefficients'])} of 7" in text
     assert f"Cross-validated R² {model['cv']['r2']:.3f}" in text
     assert f"Training R² {model['r2']:.3f}" in text
-    assert "Certificate Optimal" in text
+    assert "Solver It converged" in text
     assert len(model["warnings"]) >= 2
     assert all(warning["message"] in text for warning in model["warnings"])
 
@@ -71,12 +48,20 @@ def test_the_bars_are_the_standardised_path_of_kept_and_dropped_features_alike(c
     for row, point in zip(path, model["path"]["coefficients"], strict=True):
         row[point["indices"]] = point["values"]
     slider = Report(client, model).data["slider"]
-    assert len(model["coefficients"]) < len(slider["bars"]) == 5
-    assert [bar["name"] for bar in slider["bars"][:2]] == ["x0", "x1"]
+    columns = [int(feature["name"][1:]) for feature in slider["features"]]
+    assert len(model["coefficients"]) < len(columns) == 5
+    assert columns[:2] == [0, 1]
     assert slider["lambdas"][slider["own"]] == pytest.approx(model["lambda"], rel=1e-5)
-    for bar in slider["bars"]:
-        column = int(bar["name"][1:])
-        assert bar["values"] == pytest.approx(path[:, column] * X[:, column].std(), rel=1e-5)
+    assert np.array(slider["bars"])[:, :, 1] == pytest.approx((path * X.std(axis=0))[:, columns], rel=1e-5)
+
+
+def test_of_many_features_each_stop_has_bars_for_its_own_largest(client):
+    model = fit(client, regression(80, 300), n_lambdas=30)
+    slider = Report(client, model).data["slider"]
+    for bars, point in zip(slider["bars"], model["path"]["coefficients"], strict=True):
+        sizes = np.abs(point["values"]) * np.take(model["scales"], point["indices"])
+        largest = [f"x{point['indices'][at]}" for at in np.argsort(-sizes)[:20]]
+        assert [slider["features"][feature]["name"] for feature, _ in bars] == largest
 
 
 def test_the_table_has_both_scales_the_half_samples_and_the_stand_ins(client):
@@ -93,18 +78,18 @@ def test_the_table_has_both_scales_the_half_samples_and_the_stand_ins(client):
 @pytest.mark.parametrize(
     ("options", "words", "has_charts"),
     [
-        ({}, ["Lasso on 60 rows and 5 features", "The least error in 10-fold cross-validation"], True),
+        ({}, ["Lasso on 60 rows and 5 features", "it is zero at every larger λ"], True),
         ({"lambda": 0.5}, ["Penalty λ 0.5 Fixed in the request", "Not cross-validated", "no error curve"], True),
         ({"lambda": 0}, ["Least squares on 60 rows", "Penalty λ 0 ", "λ = 0 has no place on a log scale"], True),
         ({"lambda": 99}, ["0 of 5", "No feature is kept at this λ, so every prediction is"], False),
-        ({"max_features": 0}, ["0 of 5", "intercept alone", "Try another λ"], True),
+        ({"max_features": 0}, ["0 of 5", "uses no feature", "Try another λ"], True),
         ({"lambdas": [50, 40]}, ["0 of 5"], True),
         ({"lambdas": [0.5]}, ["The path has a single λ", "2 of 5"], False),
         ({"lambdas": [0.5, 0]}, ["set apart at the end"], True),
         ({"y": [4.5] * 60}, ["Undefined for a constant target", "every prediction is 4.5"], False),
-        ({"relax": True}, ["Lasso, relaxed with γ =", "before relaxing"], True),
+        ({"relax": True}, ["Lasso, relaxed, on", "before relaxing"], True),
         ({"select": "aic"}, ["The least AIC", "Not cross-validated"], True),
-        ({"select": "1se", "cv_folds": 4}, ["within one standard error of the best, in 4-fold"], True),
+        ({"select": "1se", "cv_folds": 4}, ["within one standard error of the least error, in 4-fold"], True),
         ({"l1_budget": 2}, ["Set by the L1 budget"], True),
         ({"l1_ratio": 0}, ["Ridge regression", "All 5 None is zero"], True),
         ({"l1_ratio": 0.5}, ["Elastic net (L1 share 0.5)"], True),
@@ -127,7 +112,7 @@ def test_an_imported_model_may_lack_what_is_optional_and_hold_extremes(client):
     model["path"]["coefficients"][-1]["values"][:2] = 1.7e308, -1.7e308
     model["path"]["lambdas"][0], model["path"]["lambdas"][-1] = 1.7e308, 5e-324
     report = Report(client, answer(client.post("/models", json=model | {"selection": {}, "converged": False}), 201))
-    assert "Not converged" in report.text
+    assert "Doubts The fit, or one of its folds, did not converge." in report.text
     assert "Coefficients" in report.charts[0]  # and not "Standardised coefficients"
 
 
@@ -162,7 +147,7 @@ def test_twenty_thousand_coefficients_stay_under_three_megabytes(client, padding
     report = Report(client, model)
     assert len(report.reply.content) < 3_000_000
     assert (len(report.data["rows"]) == 20_000) == whole
-    assert ("hold the largest" in report.text) != whole
+    assert ("hold the largest" in report.text) != whole == report.data["absent"]["whole"]
 
 
 def test_a_long_path_is_thinned_but_keeps_its_ends_and_its_marks(client):
