@@ -65,7 +65,7 @@ def account(model: Model, choice: Choice, left_out: LeftOut) -> dict[str, str]:
         "Settings": _settings(model),
         "Rows left out": _rows_left_out(model),
         "Columns left out": [f"{listed(left_out.columns)}."] if left_out.columns else [],
-        "Features dropped": [f"{listed(left_out.features)}."] if left_out.features else [],
+        "Features dropped": _dropped(model, left_out.features),
         "Solver": [certificate(model)],
     }
     return {topic: " ".join(sentences) for topic, sentences in topics.items() if sentences}
@@ -91,6 +91,13 @@ def _rows_left_out(model: Model) -> list[str]:
         which = ", the latest" if option(model, "time_column", str) else ""
         sentences.append(f"The holdout took {counted(model.holdout.n_samples, 'row')}{which}.")
     return sentences
+
+
+def _dropped(model: Model, features: list[str]) -> list[str]:
+    if not features:
+        return []
+    caveat = ["A column may still act through a curve or a product."] if model.inputs.terms else []
+    return [f"{listed(features)}.", *caveat]
 
 
 def certificate(model: Model) -> str:

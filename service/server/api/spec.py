@@ -58,7 +58,8 @@ _FILE = {
 }
 _FORM = (
     "A list is its field repeated, once for each item, or one field that holds a JSON array; a comma separates "
-    "nothing. A map is a JSON object. An empty field means the default."
+    "nothing. A map is a JSON object. An empty field, `null` and `None` mean the default, but in `na_values` the "
+    "last two are words."
 )
 _REPEATED = {"style": "form", "explode": True}
 _LEADING_FIELDS = ("file", "model_id", "target")  # what most forms need, so that Swagger UI shows it first

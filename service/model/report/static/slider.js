@@ -1,5 +1,7 @@
 // The λ slider, its bars, and its cursor on the charts.
 
+const THREE_PLACES = { minimumFractionDigits: 3, signDisplay: "negative" };
+
 /** Makes the rows for the bars, and gives the function that shows one stop's. */
 function startBars({ features, bars, colours }) {
   const list = find("#bars");
@@ -51,11 +53,12 @@ function startSlider(slider, words) {
 
   function show(stop) {
     const summary = `λ = ${number(lambdas[stop])} keeps ${counted(counts[stop], words.kept)}`;
+    const explained = r2[stop]?.toLocaleString("en-US", THREE_PLACES).replace("-", "−") ?? "–";
     const heldOut = errors ? ` · cross-validated ${words.error} ${number(errors[stop], 4)}` : "";
     input.value = stop;
     input.setAttribute("aria-valuetext", summary);
     find("#readout strong").textContent = summary;
-    find("#readout span").textContent = `Training ${words.explained} ${r2[stop]?.toFixed(3) ?? "–"}${heldOut}`;
+    find("#readout span").textContent = `Training ${words.explained} ${explained}${heldOut}`;
     find("#path")?.style.setProperty("--share", shares[stop]);
     for (const jump of jumps) jump.button.setAttribute("aria-pressed", jump.stop === stop);
     showBars(stop);
