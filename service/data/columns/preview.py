@@ -21,6 +21,7 @@ PreviewKind = Literal["number", "date", "category", "identifier", "empty", "unre
 _Value = float | str | None
 
 _MOST_PROBLEMS = 50
+_LIKE_THE_OTHERS = "This column, or one near it, has a problem like the others."
 _FIRST_ROWS = 5
 _MOST_SHOWN = 10_000  # columns whose first cells are given
 _LONGEST_CELL = 100  # characters
@@ -80,6 +81,7 @@ def preview(file: bytes, options: ReadOptions, allowance: Allowance) -> Preview:
     numbers = {name for name, column in described.items() if column.kind == "number"}
     notices += doubts.thousands({name: cell for name, cell in notation.thousands.items() if name in numbers})
     notices += doubts.unused_na_values(unmatched(options.na_values or (), notation.matched))
+    messages = {notice.code: notice.message for notice in notices}  # one of a kind, however many parts were read
     return Preview(
         n_rows=table.n_rows,
         columns=[described[name] for name in table.slots],
@@ -87,7 +89,7 @@ def preview(file: bytes, options: ReadOptions, allowance: Allowance) -> Preview:
         sheet=table.sheet,
         decimal=notation.decimal,
         date_order=notation.date_order,
-        warnings=[PreviewNotice(code=notice.code, message=notice.message) for notice in notices],
+        warnings=[PreviewNotice(code=code, message=message) for code, message in messages.items()],
     )
 
 
@@ -100,10 +102,7 @@ def _parts(table: Table, notation: Notation) -> Iterator[tuple[list[str], Cells 
             yield part, interpret(table, dict.fromkeys(part), notation)
         except TableError as error:
             if len(part) == 1 or problems >= _MOST_PROBLEMS:
-                yield (
-                    part,
-                    str(error) if len(part) == 1 else "This column, or one near it, has a problem like the others.",
-                )
+                yield part, str(error) if len(part) == 1 else _LIKE_THE_OTHERS
                 problems += 1
             else:
                 pending += [part[len(part) // 2 :], part[: len(part) // 2]]

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.model.document import ModelDocument
-from service.model.references import ID_PATTERN, Name
+from service.model.references import Name
 from service.options import FitOptions, PointOptions, PredictOptions, ReadOptions, ScoreOptions
 
 _Promote = Annotated[bool | None, Field(description="False leaves the name's current version as it is. Default true.")]
@@ -44,7 +44,7 @@ class Switch(BaseModel):
 
     version: int | None = Field(None, ge=1, lt=2**31, description="The version to make current.")
     model_id: str | None = Field(
-        None, pattern=ID_PATTERN, description="In its place, a model; one without a name becomes the next version."
+        None, description="In its place, a model's id; one without a name becomes the next version."
     )
 
     @model_validator(mode="after")

@@ -54,9 +54,9 @@ async function load(reference, signal) {
   const report = await getText(`models/${model.model_id}/report`, signal);
   offer(find("#save-report"), report, "text/html");
   change(factsOf(model));
-  // Always a new frame: Chromium may leave blank one that has been hidden.
+  // Always a new frame: Chromium may leave blank one that has been hidden. Firefox would keep scrollbars once it fits.
   const sandbox = "allow-scripts allow-downloads";
-  section.append(element("iframe", { title: "The model's report", sandbox, srcdoc: report }));
+  section.append(element("iframe", { title: "The model's report", sandbox, scrolling: "no", srcdoc: report }));
   reveal();
 }
 

@@ -72,7 +72,8 @@ class NameStore:
         """Make a model that has no name this name's next version, and its current one."""
         own = models.update().filter_by(owner=owner, id=model_id)
         with self._database.write() as connection:
-            if not connection.execute(own.values(owner=owner)).rowcount:  # it also makes concurrent namings take turns
+            # This update changes nothing, but makes concurrent namings of the model take turns.
+            if not (is_id(model_id) and connection.execute(own.values(owner=owner)).rowcount):
                 raise NotFound(f"There is no model {quoted(model_id)}.")
             if (known := connection.execute(select(versions).filter_by(model_id=model_id)).first()) is None:
                 version = add_version(connection, owner, name, model_id, promote=True)

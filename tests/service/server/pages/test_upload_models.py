@@ -153,3 +153,14 @@ def test_a_fit_that_ends_during_a_reload_is_opened(page, server):
     page.unroute_all()
     page.goto(server.url)
     assert shown_model(page, server)["inputs"]["target"] == "reloaded"
+
+
+def test_a_fit_that_ends_after_a_change_of_option_is_offered_and_marked(page, server):
+    uploads = held(page, "**/jobs", "POST")
+    begin(page, server, table(["x"], "earlier"))
+    start_fit(page, "earlier")
+    page.get_by_label("Column to predict").select_option("x")
+    first_of(page, uploads).continue_()
+    page.get_by_role("link", name="Open its model").press("Enter")
+    assert shown_model(page, server)["inputs"]["target"] == "earlier"
+    expect(page.locator("#model .stale")).to_be_visible()
