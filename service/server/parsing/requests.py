@@ -42,7 +42,16 @@ class Switch(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    version: int = Field(ge=1, lt=2**31, description="The version to make current.")
+    version: int | None = Field(None, ge=1, lt=2**31, description="The version to make current.")
+    model_id: str | None = Field(
+        None, description="In its place, a model's id; one without a name becomes the next version."
+    )
+
+    @model_validator(mode="after")
+    def _check_choice(self) -> Self:
+        if (self.version is None) == (self.model_id is None):
+            raise ValueError("give either version or model_id")
+        return self
 
 
 class ModelRequest(PointOptions):

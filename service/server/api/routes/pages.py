@@ -1,4 +1,4 @@
-"""The two pages for people: a model's report, and the upload page."""
+"""The pages for people: a model's report, the upload page, and the API's reference."""
 
 from functools import cache
 from importlib.resources import files
@@ -17,7 +17,7 @@ from service.server.work.documents import load_to_report
 router = APIRouter(tags=["models"])
 
 _STATIC = files("service.server") / "static"
-_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_MEDIA_TYPES = {"css": "text/css", "csv": "text/csv", "js": "text/javascript", "svg": "image/svg+xml"}
 _HTML = {"content": {"text/html": {"schema": {"type": "string"}}}}
 _POLICY = "Content-Security-Policy"
 _ASK_AGAIN = {"Cache-Control": "no-cache"}  # so that an upgrade never mixes old files with new
@@ -49,11 +49,17 @@ async def upload_page() -> Response:
 
 @router.get(PUBLIC_PREFIX + "pages/{name}", include_in_schema=False)
 async def upload_file(name: str) -> Response:
-    """One of the upload page's scripts and styles."""
+    """One of the upload page's scripts, styles and examples."""
     if name not in _upload_files():
         raise HTTPException(404)
     content, media_type = _upload_files()[name]
     return Response(content, headers=_ASK_AGAIN, media_type=media_type)
+
+
+@router.get("/docs", include_in_schema=False)
+async def docs_page() -> Response:
+    """Swagger UI, on the service's own description."""
+    return HTMLResponse((files("service.server.api") / "docs.html").read_text(encoding="utf-8"), headers=_ASK_AGAIN)
 
 
 def _render(call: Call, model_id: str) -> str:
