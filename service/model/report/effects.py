@@ -45,12 +45,15 @@ def effects(model: Model) -> list[Effect]:
     owner = {name: at for at, column in enumerate(variables) for name in features_of(column)}
     sources = {term["name"]: [factor["feature"] for factor in term["factors"]] for term in inputs.terms or ()}
     sizes, scales = Counter[int](), np.ones(len(model.feature_names)) if model.scales is None else model.scales
-    for feature, size in zip(point.features.tolist(), np.abs(point.coefficients).max(axis=1).tolist(), strict=True):
-        name = model.feature_names[feature]
-        for at in {owner[source] for source in sources.get(name, [name])}:
-            sizes[at] = max(sizes[at], size * scales[feature])
-    leading = [variables[at] for at, _ in sizes.most_common(2 * MOST_COLUMNS)]
-    expansion = Expansion(inputs, point.features)
+    kept = (model.feature_names[feature] for feature in point.features.tolist())
+    made_from = [{owner[source] for source in sources.get(name, [name])} for name in kept]
+    standardized = np.abs(point.coefficients).max(axis=1) * scales[point.features]
+    for columns, size in zip(made_from, standardized.tolist(), strict=True):
+        for at in columns:
+            sizes[at] = max(sizes[at], size)
+    leading = {at: variables[at] for at, _ in sizes.most_common(2 * MOST_COLUMNS)}
+    moved = np.flatnonzero([not columns.isdisjoint(leading) for columns in made_from])  # no other feature changes
+    expansion = Expansion(inputs, point.features[moved])
     place = {model.feature_names[feature]: at for at, feature in enumerate(expansion.needed.tolist())}
     means = inputs.means[expansion.needed]
 
@@ -61,14 +64,14 @@ def effects(model: Model) -> list[Effect]:
             if name in place:
                 rows[1:, place[name]] = values
         with np.errstate(all="ignore"):
-            eta = expansion.expand(rows, (), Allowance())[0] @ point.coefficients
+            eta = expansion.expand(rows, (), Allowance())[0] @ point.coefficients[moved]
             changes = np.nan_to_num(eta[1:] - eta[0]).clip(-1e300, 1e300)
         output = int(np.ptp(changes, axis=0).argmax())
         of_class = class_name(model.classes[output]) if model.classes and model.n_outputs > 1 else None
         hidden = len(column["levels"]) - len(labels) if column["kind"] == "category" else 0
         return Effect(column["name"], of_class, labels, changes[:, output], column["kind"] != "category", hidden)
 
-    drawn = [effect(column) for column in leading if _can_draw(column)]
+    drawn = [effect(column) for column in leading.values() if _can_draw(column)]
     return sorted((own for own in drawn if np.ptp(own.values) > 0), key=lambda own: -np.ptp(own.values))[:MOST_COLUMNS]
 
 
