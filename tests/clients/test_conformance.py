@@ -43,6 +43,7 @@ def test_schemathesis_finds_nothing(keyed, tmp_path):
     bounds = [
         f"--max-examples={15 * SCALE}",
         "--no-shrink",
+        "--request-timeout=120",  # the first report loads Matplotlib
         "--generation-database=none",
         "--suppress-health-check=all",
     ]

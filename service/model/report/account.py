@@ -89,7 +89,7 @@ def _rows_left_out(model: Model) -> list[str]:
         sentences.append(f"The request skipped {counted(len(skipped), 'line')} of the file.")
     if model.holdout:
         which = ", the latest" if option(model, "time_column", str) else ""
-        sentences.append(f"The holdout took {counted(model.holdout.n_samples, 'row')}{which}.")
+        sentences.append(f"The holdout has {counted(model.holdout.n_samples, 'row')}{which}.")
     return sentences
 
 

@@ -85,8 +85,9 @@ def test_every_operation_works_as_pre_filled_but_for_its_ids(docs, client):
         operation.block.locator(".opblock-summary-control").click()  # an open one slows the page
 
 
-@pytest.mark.parametrize("name", ["preview_columns", "fit", "create_job", "predict", "score"])
+@pytest.mark.parametrize("name", ["preview_columns", "create_job", "predict", "score"])
 def test_a_form_needs_only_its_file_and_its_target_or_model(docs, client, name):
+    """`/fit` has the form of `/jobs`."""
     model_id = answer(client.post("/fit", files={"file": CSV}, data={"target": "y"}))["model_id"]
     operation = Operation(docs, name, FORM)
     operation.choose(CSV)

@@ -53,7 +53,7 @@ def test_it_says_how_lambda_was_chosen_and_nothing_that_does_not_apply(client, b
 def test_it_says_what_was_left_out(client):
     model = fit(client, y=[None, None, *BODY["y"][2:]], exclude=["x4"], holdout=0.25, max_features=2)
     text = Report(client, model).text
-    assert f"Rows left out {model['warnings'][0]['message']} The holdout took 14 rows." in text
+    assert f"Rows left out {model['warnings'][0]['message']} The holdout has 14 rows." in text
     assert "Columns left out 'x4'. Features dropped 'x2', 'x3'." in text
 
 
