@@ -1,5 +1,6 @@
 """The shapes that have ways of their own: wide data under a ridge term, numbers beside many levels, and small folds."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -53,9 +54,27 @@ def test_the_dual_gives_the_fit_that_the_gram_matrix_does(seed):
         solver, _ = open_solver(sample_of(X, y, options, control), options, control, "wide")
         result = fit_with(solver, Penalty.of(options, X.shape[1]))
     assert {"_dual", "_sweeps"} & set(vars(solver)) == {"_dual"}
+    alive = weakref.ref(solver)
+    del solver
+    assert alive() is None  # without waiting for the garbage collector
     assert result.converged
     assert worst_violation(X, y, options, result) <= 2 * options.tol
     assert_same_fit(result, fit(X, y, options, algorithm="tall"), X)
+
+
+def test_an_unpenalised_column_in_huge_units_does_not_hide_the_intercept():
+    X, y = regression(20, 200)
+    X[:, 0] *= 1e13
+    options = Options(l1_ratio=0, standardize=False, penalty_factors=np.arange(200) > 0, lambdas=[10, 1], cv_folds=3)
+    assert worst_violation(X, y, options, fit(X, y, options)) <= 2 * options.tol
+
+
+def test_relaxing_reads_the_coefficients_of_the_duals_folds():
+    X, y = regression(16, 450)
+    options = Options(l1_ratio=0, positive=True, relax=True, n_lambdas=4, cv_folds=2, tol=1e-9)
+    result, reference = (fit(X, y, options, algorithm=algorithm) for algorithm in ("wide", "tall"))
+    assert result.relax_gamma == reference.relax_gamma
+    np.testing.assert_allclose(result.path.r2, reference.path.r2, atol=1e-6)
 
 
 @pytest.mark.parametrize(("n", "p"), [(25, 3000), (200, 40)])

@@ -1,4 +1,4 @@
-"""Stored models. Each belongs to one owner, never changes, and stays until it is deleted."""
+"""Stored models. Each belongs to one owner and stays until it is deleted. Only a name can be added to it."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache

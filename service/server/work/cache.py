@@ -1,7 +1,7 @@
 """Stored models, kept in memory without outliving their deletion.
 
-A model never changes, so the only question is whether it still exists. The store's word on that is trusted for a
-tenth of a second, and a delete waits as long before it answers: by then no replica will use the model again.
+A model's predictions never change, so the only question is whether it still exists. The store's word on that is
+trusted for a tenth of a second, and a delete waits as long before it answers: by then no replica will use it again.
 """
 
 import asyncio

@@ -70,7 +70,9 @@ class DualSolver:
                     self._ridges[split] = _Ridge(self._fold(split, penalty), penalty)
                 return self._ridges[split].traces(lambdas)
 
-            return control.map(closed_form, list(starts), cost * len(self._roots))
+            traces = control.map(closed_form, list(starts), cost * len(self._roots))
+            report(len(starts))
+            return traces
 
         def begin(split: int) -> _Newton:
             tol = split_tol(self._solver.parameters.tol, split)
@@ -102,18 +104,18 @@ class _Ridge:
     """One split whose features are all active at every λ, so that K never changes."""
 
     def __init__(self, fold: DualFold, penalty: Penalty) -> None:
-        self._fold, self.penalty, p = fold, penalty, len(fold.problem.gain)
-        dual.move_pieces(fold.problem, fold.pieces, 1.0, np.zeros(p), np.arange(p))
-        self._rows, lower = fold.problem.training.nonzero()[0], fold.pieces.matrix
+        self._fold, self._pieces, self.penalty, p = fold, fold.empty_pieces(), penalty, len(fold.problem.gain)
+        dual.move_pieces(fold.problem, self._pieces, 1.0, np.zeros(p), np.arange(p))
+        self._rows, lower = fold.problem.training.nonzero()[0], self._pieces.matrix
         self._values, self._vectors = np.linalg.eigh(lower[np.ix_(self._rows, self._rows)])
         self._images = (lower + np.tril(lower, -1).T)[:, self._rows] @ self._vectors
 
     def traces(self, lambdas: Floats) -> list[Trace]:
-        side, spectrum = self._fold.pieces.side, np.maximum(self._values, 0)
+        side, spectrum = self._pieces.side, np.maximum(self._values, 0)
         shares = side[self._rows] @ self._vectors / (spectrum + lambdas[:, None])
         residuals = np.zeros((len(lambdas), len(side)))
         residuals[:, self._rows] = lambdas[:, None] * (shares @ self._vectors.T)
-        return self._fold.traces(lambdas, residuals, side - shares @ self._images.T)
+        return self._fold.traces(self._pieces, lambdas, residuals, side - shares @ self._images.T)
 
 
 class _Newton:
@@ -121,7 +123,7 @@ class _Newton:
 
     def __init__(self, fold: DualFold, lambdas: Floats, start: Coefficients, tol: float, stop: Mask) -> None:
         self._fold, self._lambdas, self._reaches, self._tol, self._stop = fold, lambdas, reaches(lambdas), tol, stop
-        self.residual, p = fold.start(start), len(fold.problem.gain)
+        self._pieces, self.residual, p = fold.empty_pieces(), fold.start(start), len(fold.problem.gain)
         self._work = dual.empty_work(self.residual, p)
         self._residuals, self._fitted = np.zeros((2, len(lambdas), len(self.residual)))
         self._earlier_gradient, self._forecast = np.zeros((2, p))
@@ -132,9 +134,9 @@ class _Newton:
         """Accept the residual if it is the optimum, and solve at the next λ; or else solve again."""
         fold, gradient, lam = self._fold, self._work.gradient, self._lambdas[self.done]
         error = dual.refresh(products, fold.problem.gain, self._inverse_spreads, self._forecast, gradient)
-        moved = dual.move_pieces(fold.problem, fold.pieces, lam, gradient, self._features)
+        moved = dual.move_pieces(fold.problem, self._pieces, lam, gradient, self._features)
         fitted, self._residuals[self.done] = self._fitted[self.done], self.residual
-        dual.fitted_residual(fold.pieces, lam, self.residual, fitted)
+        dual.fitted_residual(self._pieces, lam, self.residual, fitted)
         if fold.gap(self.residual, fitted) <= self._goal(lam) or (
             self._rounds > 2 and not moved
         ):  # only rounding is left
@@ -145,13 +147,15 @@ class _Newton:
         if self.busy:  # a margin that doubles ends by watching every feature, and then the steps cannot fail
             lam, margin = self._lambdas[self.done], _MARGIN * error * 2.0**self._rounds
             count = dual.watch(
-                fold.problem.penalty, fold.pieces, lam, gradient, fold.spreads, margin, self._work.watched
+                fold.problem.penalty, self._pieces, lam, gradient, fold.spreads, margin, self._work.watched
             )
-            dual.settle(fold.problem, fold.pieces, self._work, count, lam, self._goal(lam) / 2, self._stop)
+            dual.settle(fold.problem, self._pieces, self._work, count, lam, self._goal(lam) / 2, self._stop)
             self._rounds += 1
 
     def traces(self) -> list[Trace]:
-        return self._fold.traces(*(part[: self.done] for part in (self._lambdas, self._residuals, self._fitted)))
+        return self._fold.traces(
+            self._pieces, *(part[: self.done] for part in (self._lambdas, self._residuals, self._fitted))
+        )
 
     def _goal(self, lam: float) -> float:
         return self._tol * float(self._fold.scale(lam, self.residual))

@@ -11,9 +11,10 @@ from solver.families.gaussian.least_squares import RowSolver
 from solver.folds import WHOLE
 from solver.kernels import dual
 from solver.kernels.certificate import kkt_violation
-from solver.kernels.dual import DualProblem
+from solver.kernels.dual import DualProblem, Pieces
 from solver.penalty import Penalty
-from solver.trace import Coefficients, Trace
+from solver.scaling import reciprocal
+from solver.trace import Coefficients, Solutions, Trace
 
 _ROUNDING = float(np.finfo(float).eps)
 _DEPENDENT = 1e-10  # a relative singular value of the unpenalised columns that counts as 0
@@ -38,16 +39,20 @@ class DualFold:
         free = np.vstack((free, self._stretch * roots)) if solver.parameters.fit_intercept else free
         basis = np.hstack((free, -np.eye(len(free))))
         fitter, mask = np.zeros(basis.shape), np.zeros(basis.shape[1])
-        fitter[:, training], mask[training] = np.linalg.pinv(free[:, training].T, _DEPENDENT), 1
+        units = reciprocal(np.linalg.norm(free[:, training], axis=1, keepdims=True))
+        fitter[:, training], mask[training] = units * np.linalg.pinv((units * free[:, training]).T, _DEPENDENT), 1
         held = replace(penalty.only(penalised), factors=np.where(penalised, penalty.factors, 1.0))
         self.problem = DualProblem(columns, gain, basis, fitter, mask, held.scaled(inverse))
         self._y = self._stretch * roots * np.append(solver.y[solver.folds.order], -solver.y_centre)
-        self.pieces = dual.empty_pieces(self._left(self._y), len(columns))
-        solver.control.memory.keep(
-            4 * len(mask) ** 2 + 2 * dual.BATCH * len(mask) + 16 * len(columns), self.pieces.side
-        )
+        solver.control.memory.keep(8 * len(columns) + 2 * basis.size, self)
         self.spreads = np.ones(len(columns)) if solver.parameters.standardize else solver.spreads * self._stretch
         self._widest = self.spreads.max()
+
+    def empty_pieces(self) -> Pieces:
+        """With every coefficient at 0. Their memory is counted with that of the arrays which go with them."""
+        pieces, m = dual.empty_pieces(self._left(self._y), len(self._inverse)), len(self.problem.training)
+        self._solver.control.memory.keep(4 * m**2 + 2 * dual.BATCH * m + 9 * len(self._inverse), pieces.side)
+        return pieces
 
     def start(self, at: Coefficients) -> Floats:
         """The training residual of these coefficients."""
@@ -62,25 +67,23 @@ class DualFold:
         """What a gap is measured against. A gap of ε times this leaves a violation of at most ε."""
         return np.minimum(lambdas / self._widest, np.linalg.norm(residuals, axis=-1))
 
-    def traces(self, lambdas: Floats, residuals: Floats, fitted: Floats) -> list[Trace]:
+    def traces(self, pieces: Pieces, lambdas: Floats, residuals: Floats, fitted: Floats) -> list[Trace]:
         """Of the points before the first that rounding has spoilt. `fitted` is each residual as its β gives it back."""
         solver, n = self._solver, self._n
-        rows = _Solutions(self, lambdas, residuals, fitted)
+        rows: Solutions = _Solutions(self, lambdas, residuals, fitted)
+        solver.control.memory.keep(2 * fitted.size, residuals)
         if self._split == WHOLE:
-            coefficients, fitted, violations = self._afresh(lambdas, residuals)
+            rows, fitted, violations = self._afresh(lambdas, residuals)
             gaps = self.gap(residuals, fitted)
         else:
-            sizes = (
-                np.linalg.norm(residuals, axis=1) / lambdas * (self.pieces.matrix.diagonal() @ self.problem.training)
-            )
-            gaps = self.gap(residuals, fitted) + _ROUNDING * (sizes + np.abs(self.pieces.constant) @ self.spreads)
+            sizes = np.linalg.norm(residuals, axis=1) / lambdas * (pieces.matrix.diagonal() @ self.problem.training)
+            gaps = self.gap(residuals, fitted) + _ROUNDING * (sizes + np.abs(pieces.constant) @ self.spreads)
             violations = gaps * self._widest / lambdas
         allowed = allowed_violation(solver.parameters.tol, self._split)
         sound = (violations <= allowed) & (gaps <= allowed * self.scale(lambdas, residuals))
         training, held_out = fitted * self.problem.training, fitted[:, self._held_out]
         errors = np.vecdot(training, training), np.vecdot(held_out, held_out) / self._held_out_share
-        segment = np.arange(len(self._inverse)), coefficients if self._split == WHOLE else rows
-        count = int(np.append(sound, False).argmin())
+        segment, count = (np.arange(len(self._inverse)), rows), int(np.append(sound, False).argmin())
         return [Trace([segment], -fitted[:, n] / self._stretch, *errors, violations).head(count)] if count else []
 
     def coefficients(self, lambdas: Floats, residuals: Floats, fitted: Floats) -> Floats:

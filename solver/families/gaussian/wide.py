@@ -5,6 +5,7 @@ columns. It only screens: a column that it cannot clear, allowing for rounding, 
 are solved again. Answers and certificates are double precision.
 """
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import batched, repeat
@@ -119,7 +120,8 @@ class WideSolver(RowSolver):
 
     @cached_property
     def _dual(self) -> DualSolver:
-        return DualSolver(self, self._origin, self._inverse_of)
+        weak = weakref.proxy(self)  # a cycle would keep the copies of X until the next garbage collection
+        return DualSolver(weak, self._origin, partial(WideSolver._inverse_of, weak))
 
     def _root(self, columns: Indices) -> Floats:
         """These columns, standardised and times √share, as rows."""
