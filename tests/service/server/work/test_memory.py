@@ -131,7 +131,7 @@ def test_a_sparse_elastic_net_reserves_for_the_features_that_it_uses(small):
     assert server.reserved(server.client.post("/fit", json=regression(300, X=rows, l1_ratio=0.9))) < 200 * MB
 
 
-@pytest.mark.parametrize("options", [{"relax": True}, {"select": "aic"}], ids=str)
+@pytest.mark.parametrize("options", [{"relax": True}, {"select": "aic", "y": [0, 1] * 15}], ids=["relax", "aic"])
 def test_a_gram_matrix_past_the_budget_is_refused(small, options):
     refusal(small[0].client.post("/fit", json=regression(30, 4000, l1_ratio=0, **options)), 413, "LASSO_MEMORY_BYTES")
 
