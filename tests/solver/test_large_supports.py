@@ -2,6 +2,7 @@
 
 import weakref
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from solver import Control, Options, fit
 from solver.fitting import fit_with
 from solver.opening import open_solver, sample_of
 from solver.penalty import Penalty
-from tests.solver.oracle import predictions, regression, worst_violation
+from tests.solver.oracle import predictions, regression, spectra, worst_violation
 
 
 def assert_same_fit(result, reference, X):
@@ -46,9 +47,17 @@ def wide_problem(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_the_dual_gives_the_fit_that_the_gram_matrix_does(seed):
-    X, y, options = wide_problem(seed)
+def faint_signal(ratio):
+    """Nearly dependent columns at a small λ, which magnifies any rounding in the residual."""
+    return *spectra(40, 500), Options(lambdas=np.geomspace(0.1, 1e-4, 16), l1_ratio=ratio, cv_folds=3, tol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [*(partial(wide_problem, seed) for seed in range(30)), partial(faint_signal, 0), partial(faint_signal, 1e-3)],
+)
+def test_the_dual_gives_the_fit_that_the_gram_matrix_does(make):
+    X, y, options = make()
     control = Control()
     with control.running():
         solver, _ = open_solver(sample_of(X, y, options, control), options, control, "wide")

@@ -80,7 +80,7 @@ class DualSolver:
 
         folds, products = control.map(begin, list(starts), cost), np.empty((len(starts), len(self._columns)))
         while busy := [fold for fold in folds if fold.busy]:
-            self._multiply(np.array([fold.residual[: len(self._roots)] for fold in busy]), products[: len(busy)])
+            self._multiply(np.array([fold.multiplier() for fold in busy]), products[: len(busy)])
             control.map(lambda turn: turn[0].review(turn[1]), list(zip(busy, products, strict=False)), cost)
             report(sum(fold.done for fold in folds) / len(lambdas))
         return control.map(_Newton.traces, folds, cost)
@@ -119,25 +119,29 @@ class _Ridge:
 
 
 class _Newton:
-    """One split's way down the path. Between rounds, `residual` awaits its product with every column."""
+    """One split's way down the path."""
 
     def __init__(self, fold: DualFold, lambdas: Floats, start: Coefficients, tol: float, stop: Mask) -> None:
         self._fold, self._lambdas, self._reaches, self._tol, self._stop = fold, lambdas, reaches(lambdas), tol, stop
-        self._pieces, self.residual, p = fold.empty_pieces(), fold.start(start), len(fold.problem.gain)
-        self._work = dual.empty_work(self.residual, p)
-        self._residuals, self._fitted = np.zeros((2, len(lambdas), len(self.residual)))
+        self._pieces, self._residual, p = fold.empty_pieces(), fold.start(start), len(fold.problem.gain)
+        self._work = dual.empty_work(self._residual, p)
+        self._residuals, self._fitted = np.zeros((2, len(lambdas), len(self._residual)))
         self._earlier_gradient, self._forecast = np.zeros((2, p))
         self._features, self._inverse_spreads = np.arange(p), reciprocal(fold.spreads)
         self.done, self._rounds, self.busy = 0, 0, len(lambdas) > 0
+
+    def multiplier(self) -> Floats:
+        """What awaits its product with every column."""
+        return self._fold.multipliers(self._residual)
 
     def review(self, products: Floats) -> None:
         """Accept the residual if it is the optimum, and solve at the next λ; or else solve again."""
         fold, gradient, lam = self._fold, self._work.gradient, self._lambdas[self.done]
         error = dual.refresh(products, fold.problem.gain, self._inverse_spreads, self._forecast, gradient)
         moved = dual.move_pieces(fold.problem, self._pieces, lam, gradient, self._features)
-        fitted, self._residuals[self.done] = self._fitted[self.done], self.residual
-        dual.fitted_residual(self._pieces, lam, self.residual, fitted)
-        if fold.gap(self.residual, fitted) <= self._goal(lam) or (
+        fitted, self._residuals[self.done] = self._fitted[self.done], self._residual
+        dual.fitted_residual(self._pieces, lam, self._residual, fitted)
+        if fold.gap(self._residual, fitted) <= self._goal(lam) or (
             self._rounds > 2 and not moved
         ):  # only rounding is left
             self.done, self._rounds = self.done + 1, 0
@@ -158,10 +162,10 @@ class _Newton:
         )
 
     def _goal(self, lam: float) -> float:
-        return self._tol * float(self._fold.scale(lam, self.residual))
+        return self._tol * float(self._fold.scale(lam, self._residual))
 
     def _extrapolate(self) -> None:
         reach, gradient = self._reaches[self.done], self._work.gradient
-        self.residual += reach * (self.residual - self._residuals[self.done - 2])
+        self._residual += reach * (self._residual - self._residuals[self.done - 2])
         np.add(gradient, reach * (gradient - self._earlier_gradient), out=self._forecast)
         self._earlier_gradient[:], gradient[:] = gradient, self._forecast

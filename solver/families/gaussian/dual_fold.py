@@ -59,6 +59,13 @@ class DualFold:
         rest = self._y - self._stretch * (at.values @ self.problem.columns[at.columns])
         return self._left(rest) * self.problem.training
 
+    def multipliers(self, residuals: Floats) -> Floats:
+        """The vectors whose products with the z_j are those of `residuals` with the c_j, but for the gains.
+
+        A residual is nearly its own. But what rounding leaves of an unpenalised column in it would be divided by λ.
+        """
+        return np.asarray(residuals - residuals @ self.problem.basis.T @ self.problem.fitter)[..., : self._n + 1]
+
     def gap(self, residuals: Floats, fitted: Floats) -> Any:
         """How far a residual is from that of the β it gives. That β is exact for a y which differs by as much."""
         return np.linalg.norm(fitted * self.problem.training - residuals, axis=-1)
@@ -93,7 +100,7 @@ class DualFold:
     def _penalised(self, lambdas: Floats, residuals: Floats) -> Floats:
         problem = self.problem
         self._solver.control.memory.expect(3 * len(lambdas) * len(problem.columns))
-        path: Floats = residuals[:, : self._n + 1] @ problem.columns.T
+        path: Floats = self.multipliers(residuals) @ problem.columns.T
         dual.coefficients(problem.penalty, problem.gain, lambdas, path)
         return path
 
@@ -108,7 +115,7 @@ class DualFold:
         fitted = self._left(self._y - scratch @ problem.columns)
         coefficients, penalty = self._unscaled(path, fitted), self._penalty.scaled(self._inverse)
         solver.control.memory.keep(coefficients.size, coefficients)
-        gradients = np.matmul((fitted * problem.training)[:, : self._n + 1], problem.columns.T, out=scratch)
+        gradients = np.matmul(self.multipliers(fitted * problem.training), problem.columns.T, out=scratch)
         violations = [
             kkt_violation(penalty, lam, beta, gradient * problem.gain, solver.spreads, lam, solver.floor)
             for lam, beta, gradient in zip(lambdas, path, gradients, strict=True)
