@@ -17,7 +17,7 @@ def regression(rows: int = 60, columns: int = 5, seed: int = 0, **options: Any) 
 
 
 def slow_fit(ratios: int = 100) -> Json:
-    """A small body that takes long to fit: minutes by default, and in proportion to `ratios`."""
+    """A small body that takes long to fit: ten seconds or so by default, and in proportion to `ratios`."""
     return regression(100, 400, cv_folds=20, n_lambdas=200, l1_ratios=np.linspace(0.1, 0.5, ratios).tolist())
 
 

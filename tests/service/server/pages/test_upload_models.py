@@ -42,7 +42,7 @@ def first_of(page, waiting):
 @pytest.fixture
 def slow_job(page, server):
     """The id of a job that the page has started. The page's own options give no fit long enough to watch."""
-    slow = {"post_data": json.dumps(slow_fit()), "headers": {"content-type": "application/json"}}
+    slow = {"post_data": json.dumps(slow_fit() | {"cv_folds": 100}), "headers": {"content-type": "application/json"}}
     page.route("**/jobs", lambda route: route.continue_(**slow))
     begin(page, server, table(["x"]))
     with page.expect_response("**/jobs") as started:
