@@ -26,17 +26,17 @@ def split_tol(tol: float, split: int) -> float:
     return tol if split == WHOLE else max(tol, min(FOLD_ALLOWANCE * tol, 1e-3))
 
 
-def allowed_violation(tol: float, split: int) -> float:
-    """The most that counts as converged."""
-    return tol if split == WHOLE else FOLD_ALLOWANCE * tol
+def allowed_violation(tol: float, *, whole: bool) -> float:
+    """The most that counts as converged, in the fit on every row or in a fold."""
+    return tol if whole else FOLD_ALLOWANCE * tol
 
 
 def unconverged(whole: Trace, folds: Sequence[Trace], tol: float) -> Iterator[Notice]:
     """A warning if the fit on every row misses its tolerance, and one if any fold does."""
     worst, remedy = whole.violations.max(), "end the path at a larger λ, or raise tol."
-    if not worst <= tol:
+    if not worst <= allowed_violation(tol, whole=True):
         yield Notice("not_converged", f"The fit's KKT violation is {worst:.2g}, above tol = {tol:g}; {remedy}", "doubt")
-    failed = [worst for fold in folds if not (worst := fold.violations.max()) <= FOLD_ALLOWANCE * tol]
+    failed = [worst for fold in folds if not (worst := fold.violations.max()) <= allowed_violation(tol, whole=False)]
     if failed:
         message = (
             f"{len(failed)} of the folds have a KKT violation above {FOLD_ALLOWANCE} × tol, up to {max(failed):.2g}"

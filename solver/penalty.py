@@ -41,6 +41,16 @@ class Penalty:
         factors, lower, upper = np.tile([factors, np.zeros(p) if options.positive else lower, upper], outputs)
         return cls(factors, lower, upper)
 
+    @property
+    def bounded(self) -> Mask:
+        """The features that can move, but not without limit."""
+        return np.asarray((self.lower < self.upper) & (np.isfinite(self.lower) | np.isfinite(self.upper)))
+
+    @property
+    def is_ridge(self) -> bool:
+        """Whether it has no L1 term and no bounds, so that the solution has a closed form."""
+        return self.ratio == 0 and not self.bounded.any()
+
     def entering(self, gradient: Floats) -> Floats:
         """The size of each penalised feature's gradient at 0, in a direction that its bounds allow."""
         return np.asarray(np.maximum(gradient * (self.upper > 0), -gradient * (self.lower < 0)) * (self.factors > 0))

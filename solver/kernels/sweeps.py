@@ -14,7 +14,7 @@ from solver.kernels.coordinate import ScaledPenalty, clipped, entry_slack, is_ac
 from solver.kernels.descent import GramProblem, Work, empty_work, multiply_add, solve_from
 from solver.kernels.jit import inline_kernel, kernel
 from solver.kernels.residual import Features, Packed, ResidualProblem, Room, confine, covariance, move, pack, put
-from solver.kernels.vectors import dot, subtract, total, weighted_squares
+from solver.kernels.vectors import dot, extrapolate, subtract, total, weighted_squares
 
 MOST_PASSES = 20_000  # over the working set, at one λ
 _PATIENCE = 10  # sweeps have stalled when this many do not halve the violation
@@ -71,13 +71,6 @@ def tolerance_at(features: Features, lam: float, floor: float, tol: float) -> To
 
 
 @kernel
-def _extrapolate(now: Floats, earlier: Floats, reach: float) -> None:
-    """Move `reach` steps along the line through the last two values."""
-    for i in range(len(now)):
-        now[i], earlier[i] = now[i] + reach * (now[i] - earlier[i]), now[i]
-
-
-@kernel
 def _choose_working(
     problem: ResidualProblem, gradient: Floats, earlier_beta: Floats, lam: float, always: int, room: Room
 ) -> int:
@@ -98,7 +91,7 @@ def _choose_working(
 def _advance(packed: Packed, trail: Trail, reach: float) -> None:
     """Move β and the residual `reach` steps along the line through the last two solutions."""
     beta, weighted = packed.features.beta, packed.problem.weighted
-    _extrapolate(weighted, trail.earlier_weighted, reach)
+    extrapolate(weighted, trail.earlier_weighted, reach)
     for k, j in enumerate(packed.lines):
         free = beta[k] + reach * (beta[k] - trail.earlier_beta[j])
         trail.earlier_beta[j], beta[k] = beta[k], confine(packed.features.penalty, k, beta[k], free)
@@ -112,21 +105,22 @@ def solve(
     sweeper: Sweeper,
     trail: Trail,
     tolerance: Tolerance,
+    first: bool,
     reach: float,
     goal: float,
     passes: int,
     stop: Mask,
 ) -> tuple[int, int]:
-    """Sweep a working set towards `goal`, after `reach` steps along the trail unless that is NaN.
+    """Sweep a working set towards `goal`. The `first` round at a λ begins with `reach` steps along the trail.
 
     Returns the size of the set, and the passes left.
     """
     block, room, _ = sweeper
-    if not math.isnan(reach):
-        _extrapolate(trail.gradient, trail.earlier_gradient, reach)
+    if first:
+        extrapolate(trail.gradient, trail.earlier_gradient, reach)
     size = _choose_working(problem, trail.gradient, trail.earlier_beta, tolerance.lam, len(block.work.beta), room)
     packed = pack(problem, room, size)
-    if not math.isnan(reach):
+    if first:
         _advance(packed, trail, reach)
     return size, _descend(packed, sweeper, tolerance, goal, passes, stop)
 

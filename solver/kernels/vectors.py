@@ -1,7 +1,7 @@
 """Vector loops. Those that take four rows at once load the shared vector a quarter as often."""
 
 from solver.arrays import Floats
-from solver.kernels.jit import inline_kernel, summing_kernel
+from solver.kernels.jit import inline_kernel, kernel, summing_kernel
 
 type Four = tuple[float, float, float, float]
 
@@ -10,6 +10,13 @@ type Four = tuple[float, float, float, float]
 def copy(source: Floats, into: Floats) -> None:
     for i in range(len(into)):
         into[i] = source[i]
+
+
+@kernel
+def extrapolate(now: Floats, earlier: Floats, reach: float) -> None:
+    """Move `now` on by `reach` steps along the line from `earlier`, which takes its place."""
+    for i in range(len(now)):
+        now[i], earlier[i] = now[i] + reach * (now[i] - earlier[i]), now[i]
 
 
 @summing_kernel

@@ -15,6 +15,7 @@ from solver.families.gaussian.least_squares import RowSolver
 from solver.kernels import dual
 from solver.kernels.columns import gather
 from solver.kernels.panels import PANEL, Strided, dense_gradient
+from solver.kernels.vectors import extrapolate
 from solver.penalty import Penalty
 from solver.scaling import reciprocal
 from solver.trace import Coefficients, Trace, reaches
@@ -27,20 +28,17 @@ _MARGIN = 1.2  # a forecast gradient is trusted to this multiple of the worst er
 def has_dual(penalty: Penalty, n_rows: int) -> bool:
     """Whether every feature has a ridge term, but for a few that are wholly free, and the rows are few enough."""
     free = penalty.factors == 0
-    return bool(penalty.ratio < 1 and free.sum() < n_rows <= 2 * len(free) + 100 and not _bounded(penalty)[free].any())
-
-
-def _bounded(penalty: Penalty) -> Mask:
-    return np.asarray((penalty.lower < penalty.upper) & (np.isfinite(penalty.lower) | np.isfinite(penalty.upper)))
+    return bool(penalty.ratio < 1 and free.sum() < n_rows <= 2 * len(free) + 100 and not penalty.bounded[free].any())
 
 
 class DualSolver:
     """Holds X by columns, as z_j = √share · (x_j − origin_j). A last row, at x = 0, is predicted by the intercept."""
 
-    def __init__(self, solver: RowSolver, origin: Floats, inverse_of: Callable[[int], Floats]) -> None:
+    def __init__(self, solver: RowSolver, origin: Floats) -> None:
+        """`solver` owns this, so nothing here refers to it: a cycle would keep the copies of X after the fit."""
         order, p = solver.folds.order, solver.n_features
         solver.control.memory.keep((len(order) + 1) * p, self)
-        self._solver, self._inverse_of = solver, inverse_of
+        self._control = solver.control
         self._roots = np.sqrt(np.append(solver.shares[order], 1.0))
         self._columns = np.zeros((p, len(order) + 1))
         self._panels = [slice(first, min(first + _TASK, p)) for first in range(0, p, _TASK)]
@@ -56,18 +54,28 @@ class DualSolver:
         self._columns.flags.writeable = False  # so that the kernels are compiled for one type
 
     def trace(
-        self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients], report: Callable[[float], None]
+        self,
+        solver: RowSolver,
+        inverse_of: Callable[[int], Floats],
+        penalty: Penalty,
+        lambdas: Floats,
+        starts: Mapping[int, Coefficients],
+        report: Callable[[float], None],
     ) -> list[list[Trace]]:
         """Each split's trace, as far as its points can be certified."""
-        control, cost, lambdas = self._solver.control, float(self._columns.size) * len(starts), lambdas[lambdas > 0]
-        if penalty.ratio == 0 and not _bounded(penalty).any():
+        control, cost, lambdas = self._control, float(self._columns.size) * len(starts), lambdas[lambdas > 0]
+
+        def fold_of(split: int) -> DualFold:
+            return DualFold(solver, split, penalty.of_split(split), self._columns, self._roots, inverse_of(split))
+
+        if penalty.is_ridge:
             # A grid that is extended comes back to the same folds, so the latest group keeps its eigenvectors.
             known = {split: ridge for split, ridge in self._ridges.items() if ridge.penalty is penalty}
             self._ridges = known if known.keys() >= starts.keys() else {}
 
             def closed_form(split: int) -> list[Trace]:
                 if split not in self._ridges:
-                    self._ridges[split] = _Ridge(self._fold(split, penalty), penalty)
+                    self._ridges[split] = _Ridge(fold_of(split), penalty)
                 return self._ridges[split].traces(lambdas)
 
             traces = control.map(closed_form, list(starts), cost * len(self._roots))
@@ -75,8 +83,9 @@ class DualSolver:
             return traces
 
         def begin(split: int) -> _Newton:
-            tol = split_tol(self._solver.parameters.tol, split)
-            return _Newton(self._fold(split, penalty), lambdas, starts[split], tol, control.stop)
+            return _Newton(
+                fold_of(split), lambdas, starts[split], split_tol(solver.parameters.tol, split), control.stop
+            )
 
         folds, products = control.map(begin, list(starts), cost), np.empty((len(starts), len(self._columns)))
         while busy := [fold for fold in folds if fold.busy]:
@@ -84,10 +93,6 @@ class DualSolver:
             control.map(lambda turn: turn[0].review(turn[1]), list(zip(busy, products, strict=False)), cost)
             report(sum(fold.done for fold in folds) / len(lambdas))
         return control.map(_Newton.traces, folds, cost)
-
-    def _fold(self, split: int, penalty: Penalty) -> DualFold:
-        own = penalty.of_split(split)
-        return DualFold(self._solver, split, own, self._columns, self._roots, self._inverse_of(split))
 
     def _multiply(self, residuals: Floats, out: Floats) -> None:
         def multiply(panel: slice) -> None:
@@ -97,7 +102,7 @@ class DualSolver:
             dense_gradient(x, residuals, np.empty((room, PANEL)), np.empty(room, np.int64), products)
             out[:, panel] = products[:, 1:]
 
-        self._solver.control.map(multiply, self._panels, float(residuals.size) * len(self._columns))
+        self._control.map(multiply, self._panels, float(residuals.size) * len(self._columns))
 
 
 class _Ridge:
@@ -126,9 +131,13 @@ class _Newton:
         self._pieces, self._residual, p = fold.empty_pieces(), fold.start(start), len(fold.problem.gain)
         self._work = dual.empty_work(self._residual, p)
         self._residuals, self._fitted = np.zeros((2, len(lambdas), len(self._residual)))
-        self._earlier_gradient, self._forecast = np.zeros((2, p))
+        self._earlier_residual, (self._earlier_gradient, self._forecast) = self._residual.copy(), np.zeros((2, p))
         self._features, self._inverse_spreads = np.arange(p), reciprocal(fold.spreads)
-        self.done, self._rounds, self.busy = 0, 0, len(lambdas) > 0
+        self.done = self._rounds = 0
+
+    @property
+    def busy(self) -> bool:
+        return self.done < len(self._lambdas) and self._rounds <= _MOST_ROUNDS
 
     def multiplier(self) -> Floats:
         """What awaits its product with every column."""
@@ -141,20 +150,19 @@ class _Newton:
         moved = dual.move_pieces(fold.problem, self._pieces, lam, gradient, self._features)
         fitted, self._residuals[self.done] = self._fitted[self.done], self._residual
         dual.fitted_residual(self._pieces, lam, self._residual, fitted)
-        if fold.gap(self._residual, fitted) <= self._goal(lam) or (
-            self._rounds > 2 and not moved
-        ):  # only rounding is left
+        only_rounding = self._rounds > 2 and not moved
+        if only_rounding or fold.gap(self._residual, fitted) <= self._goal(lam):
             self.done, self._rounds = self.done + 1, 0
-            if self.done < len(self._lambdas):
-                self._extrapolate()
-        self.busy = self.done < len(self._lambdas) and self._rounds < _MOST_ROUNDS
-        if self.busy:  # a margin that doubles ends by watching every feature, and then the steps cannot fail
-            lam, margin = self._lambdas[self.done], _MARGIN * error * 2.0**self._rounds
-            count = dual.watch(
-                fold.problem.penalty, self._pieces, lam, gradient, fold.spreads, margin, self._work.watched
-            )
-            dual.settle(fold.problem, self._pieces, self._work, count, lam, self._goal(lam) / 2, self._stop)
-            self._rounds += 1
+            if not self.busy:
+                return
+            extrapolate(self._residual, self._earlier_residual, self._reaches[self.done])
+            extrapolate(gradient, self._earlier_gradient, self._reaches[self.done])
+            self._forecast[:] = gradient
+        # A margin that doubles ends by watching every feature, and then the steps cannot fail.
+        lam, margin, work = self._lambdas[self.done], _MARGIN * error * 2.0**self._rounds, self._work
+        count = dual.watch(fold.problem.penalty, self._pieces, lam, gradient, fold.spreads, margin, work.watched)
+        dual.settle(fold.problem, self._pieces, work, count, lam, self._goal(lam) / 2, self._stop)
+        self._rounds += 1
 
     def traces(self) -> list[Trace]:
         return self._fold.traces(
@@ -163,9 +171,3 @@ class _Newton:
 
     def _goal(self, lam: float) -> float:
         return self._tol * float(self._fold.scale(lam, self._residual))
-
-    def _extrapolate(self) -> None:
-        reach, gradient = self._reaches[self.done], self._work.gradient
-        self._residual += reach * (self._residual - self._residuals[self.done - 2])
-        np.add(gradient, reach * (gradient - self._earlier_gradient), out=self._forecast)
-        self._earlier_gradient[:], gradient[:] = gradient, self._forecast

@@ -29,7 +29,9 @@ class DualFold:
     def __init__(
         self, solver: RowSolver, split: int, penalty: Penalty, columns: Floats, roots: Floats, inverse: Floats
     ) -> None:
-        self._solver, self._split, self._penalty, self._inverse = solver, split, penalty, inverse
+        self._whole, self._penalty, self._inverse = split == WHOLE, penalty, inverse
+        self._memory, self._floor, self._whole_spreads = solver.control.memory, solver.floor, solver.spreads
+        self._allowed = allowed_violation(solver.parameters.tol, whole=self._whole)
         training, self._held_out = solver.folds.positions(split)
         self._stretch, self._n = 1 / np.linalg.norm(roots[training]), len(roots) - 1
         self._held_out_share = float(np.sum((self._stretch * roots[self._held_out]) ** 2)) or 1.0
@@ -51,7 +53,7 @@ class DualFold:
     def empty_pieces(self) -> Pieces:
         """With every coefficient at 0. Their memory is counted with that of the arrays which go with them."""
         pieces, m = dual.empty_pieces(self._left(self._y), len(self._inverse)), len(self.problem.training)
-        self._solver.control.memory.keep(4 * m**2 + 2 * dual.BATCH * m + 9 * len(self._inverse), pieces.side)
+        self._memory.keep(4 * m**2 + 2 * dual.BATCH * m + 9 * len(self._inverse), pieces.side)
         return pieces
 
     def start(self, at: Coefficients) -> Floats:
@@ -76,22 +78,20 @@ class DualFold:
 
     def traces(self, pieces: Pieces, lambdas: Floats, residuals: Floats, fitted: Floats) -> list[Trace]:
         """Of the points before the first that rounding has spoilt. `fitted` is each residual as its β gives it back."""
-        solver, n = self._solver, self._n
         rows: Solutions = _Solutions(self, lambdas, residuals, fitted)
-        solver.control.memory.keep(2 * fitted.size, residuals)
-        if self._split == WHOLE:
+        self._memory.keep(2 * fitted.size, residuals)
+        if self._whole:
             rows, fitted, violations = self._afresh(lambdas, residuals)
             gaps = self.gap(residuals, fitted)
         else:
             sizes = np.linalg.norm(residuals, axis=1) / lambdas * (pieces.matrix.diagonal() @ self.problem.training)
             gaps = self.gap(residuals, fitted) + _ROUNDING * (sizes + np.abs(pieces.constant) @ self.spreads)
             violations = gaps * self._widest / lambdas
-        allowed = allowed_violation(solver.parameters.tol, self._split)
-        sound = (violations <= allowed) & (gaps <= allowed * self.scale(lambdas, residuals))
+        sound = (violations <= self._allowed) & (gaps <= self._allowed * self.scale(lambdas, residuals))
         training, held_out = fitted * self.problem.training, fitted[:, self._held_out]
         errors = np.vecdot(training, training), np.vecdot(held_out, held_out) / self._held_out_share
         segment, count = (np.arange(len(self._inverse)), rows), int(np.append(sound, False).argmin())
-        return [Trace([segment], -fitted[:, n] / self._stretch, *errors, violations).head(count)] if count else []
+        return [Trace([segment], -fitted[:, self._n] / self._stretch, *errors, violations).head(count)] if count else []
 
     def coefficients(self, lambdas: Floats, residuals: Floats, fitted: Floats) -> Floats:
         """Points × features, in the caller's units."""
@@ -99,7 +99,7 @@ class DualFold:
 
     def _penalised(self, lambdas: Floats, residuals: Floats) -> Floats:
         problem = self.problem
-        self._solver.control.memory.expect(3 * len(lambdas) * len(problem.columns))
+        self._memory.expect(3 * len(lambdas) * len(problem.columns))
         path: Floats = self.multipliers(residuals) @ problem.columns.T
         dual.coefficients(problem.penalty, problem.gain, lambdas, path)
         return path
@@ -110,14 +110,14 @@ class DualFold:
 
     def _afresh(self, lambdas: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
         """The coefficients, and their own residuals and violations, for which nothing is taken from K."""
-        solver, problem, path = self._solver, self.problem, self._penalised(lambdas, residuals)
+        problem, path = self.problem, self._penalised(lambdas, residuals)
         scratch = path * problem.gain
         fitted = self._left(self._y - scratch @ problem.columns)
         coefficients, penalty = self._unscaled(path, fitted), self._penalty.scaled(self._inverse)
-        solver.control.memory.keep(coefficients.size, coefficients)
+        self._memory.keep(coefficients.size, coefficients)
         gradients = np.matmul(self.multipliers(fitted * problem.training), problem.columns.T, out=scratch)
         violations = [
-            kkt_violation(penalty, lam, beta, gradient * problem.gain, solver.spreads, lam, solver.floor)
+            kkt_violation(penalty, lam, beta, gradient * problem.gain, self._whole_spreads, lam, self._floor)
             for lam, beta, gradient in zip(lambdas, path, gradients, strict=True)
         ]
         return coefficients, fitted, np.array(violations)

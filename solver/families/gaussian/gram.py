@@ -10,6 +10,7 @@ from solver.errors import Cancelled
 from solver.families.gaussian.moments import Deviations, Moments
 from solver.kernels import descent
 from solver.kernels.cholesky import empty_factor, padded
+from solver.kernels.coordinate import penalty_slope
 from solver.kernels.descent import GramProblem, empty_work
 from solver.kernels.products import scale_gram
 from solver.options import Parameters
@@ -50,16 +51,16 @@ class GramSolver:
 def ridge_path(
     problem: GramProblem, lambdas: Floats, path: Floats, tol: float, floor: float
 ) -> tuple[Floats, Floats] | None:
-    """As `GramSolver.trace` for ridge, from one eigendecomposition; None where that does not apply, or errs."""
+    """As `GramSolver.trace` for ridge, from eigenvectors; None if a feature has no penalty, or if that errs."""
     (_, l2, lower, upper), size = problem.penalty, len(problem.target)
     live = lower < upper
-    if lambdas[-1] == 0 or not ((l2 > 0) & np.isinf(lower) & np.isinf(upper))[live].all():
+    if lambdas[-1] == 0 or not l2[live].all():
         return None
     stretch = live * reciprocal(np.sqrt(l2))
     values, vectors = np.linalg.eigh(problem.gram[:, :size] * stretch * stretch[:, None])
     path[:] = (stretch * problem.target @ vectors / (np.maximum(values, 0) + lambdas[:, None])) @ vectors.T * stretch
     violations, gains = _certify(problem, lambdas, path, floor)
-    slopes = np.minimum(np.abs(path * l2).max(axis=1), 1)  # as in `penalty_slope`
+    slopes = np.array([penalty_slope(problem.penalty, 1.0, beta) for beta in path])
     return (violations, gains) if (violations <= tol * slopes).all() else None
 
 

@@ -1,16 +1,18 @@
 """The knots of a lasso path: each λ at which a feature enters or leaves. Between two, the path is a straight line."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.certificate import NOISE
+from solver.folds import WHOLE
 from solver.kernels.certificate import kkt_violation
 from solver.kernels.cholesky import append, empty_factor, remove, solve_backward
 from solver.path_solver import PathSolver
 from solver.penalty import Penalty
-from solver.trace import Coefficients
+from solver.trace import Coefficients, Trace
 
 MOST_KNOTS = 2000
 _SAME = 1e-10  # two λ this close, relatively, are one point
@@ -113,6 +115,32 @@ class Homotopy:
         self._outside[[self._features[self._factor.active[position]], *self._dependent]] = True
         self._dependent.clear()
         remove(self._factor, position)
+
+
+def knots_among_few(
+    solver: PathSolver,
+    root_of: Callable[[Indices], Floats],
+    penalty: Penalty,
+    start: Coefficients,
+    top: float,
+    end: float,
+    known: Trace,
+) -> tuple[Floats, bool]:
+    """As `PathSolver.knots`, following only the columns that are known to enter, whose Gram matrix is root · rootᵀ.
+
+    If no other column is in the solution at any knot, none is in between.
+    """
+    columns = np.union1d(known.used(), [*start.columns, np.abs(solver.empty_gradient).argmax()]).astype(np.int64)
+    while True:
+        knots, exact = Homotopy(solver, columns, partial(_gram_row, root_of(columns)), penalty, start).follow(top, end)
+        used = solver.trace(penalty, knots, {WHOLE: start})[0].used() if len(knots) else columns
+        if np.isin(used, columns).all():
+            return knots, exact
+        columns = np.union1d(columns, used)
+
+
+def _gram_row(root: Floats, k: int) -> Floats:
+    return np.asarray(root @ root[k])
 
 
 def _distinct(knots: list[float]) -> Floats:

@@ -1,6 +1,5 @@
 """Sparse data, and dense supports too large to factor: sweeps over the columns, one fold to a thread."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -106,9 +105,9 @@ class _Fold:
         solver, problem, features = self._solver, self._problem, self._problem.features
         tolerance, passes = sweeps.tolerance_at(features, lam, solver.floor, self._tol), sweeps.MOST_PASSES
         for done in range(_MOST_ROUNDS):
-            ahead, goal = math.nan if done else reach, self._tol * 0.7**done
+            goal, stop = self._tol * 0.7**done, solver.control.stop
             size, passes = sweeps.solve(
-                problem, self._sweeper, self._trail, tolerance, ahead, goal, passes, solver.control.stop
+                problem, self._sweeper, self._trail, tolerance, done == 0, reach, goal, passes, stop
             )
             solver.control.check()
             self._measure(lines := self._sweeper.room.lines[:size], lam)

@@ -50,7 +50,7 @@ class TallSolver(LeastSquares):
             return fold.score(self._columns, coefficients, gains, violations)
 
         p, memory, busy = self.n_features, self.control.memory, min(self.control.threads, len(starts))
-        result, closed_form = len(lambdas) * (p + 8) + 100, penalty.ratio == 0 and len(lambdas) > _WORTH_EIGENVECTORS
+        result, closed_form = len(lambdas) * (p + 8) + 100, len(lambdas) > _WORTH_EIGENVECTORS and penalty.is_ridge
         memory.expect(
             len(starts) * result + busy * (self.gram_words(p) + p * (p + 500 + 4 * p * closed_form) + 3 * result)
         )

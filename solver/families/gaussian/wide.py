@@ -5,7 +5,6 @@ columns. It only screens: a column that it cannot clear, allowing for rounding, 
 are solved again. Answers and certificates are double precision.
 """
 
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import batched, repeat
@@ -15,7 +14,7 @@ import numpy as np
 from solver.arrays import Floats, Indices, Singles
 from solver.control import Control
 from solver.families.gaussian.dual import DualSolver, has_dual
-from solver.families.gaussian.knots import Homotopy
+from solver.families.gaussian.knots import knots_among_few
 from solver.families.gaussian.least_squares import RowSolver
 from solver.families.gaussian.sweeps import SweepSolver
 from solver.families.gaussian.wide_fold import WideFold
@@ -41,10 +40,6 @@ def folds_in_step(n: int, p: int) -> int:
     return int(np.clip((1e8 + 8 * n * p) // (20 * n * min(n, p)), 2, 12))
 
 
-def _gram_row(root: Floats, k: int) -> Floats:
-    return np.asarray(root @ root[k])
-
-
 class WideSolver(RowSolver):
     """X stays as it is, beside a copy in single precision to screen with."""
 
@@ -66,7 +61,7 @@ class WideSolver(RowSolver):
         """Working sets go as far as they stay small. Then comes the dual, if there is one, and sweeps do the rest."""
         dual, done = has_dual(penalty, self.n_rows), 0
         stages: list[_Stage] = [] if dual and penalty.ratio == 0 < lambdas[0] else [partial(self._in_step, dual)]
-        stages += [lambda *arguments: self._dual.trace(*arguments)] if dual else []
+        stages += [lambda *arguments: self._dual.trace(self, self._inverse_of, *arguments)] if dual else []
         traces: list[list[Trace]] = [[] for _ in starts]
         for stage in stages:
             reached = self._in_groups(stage, penalty, lambdas[done:], starts)
@@ -82,16 +77,7 @@ class WideSolver(RowSolver):
         return [join([*pieces, rest]) for pieces, rest in zip(traces, rests, strict=True)]
 
     def knots(self, penalty: Penalty, start: Coefficients, top: float, end: float, known: Trace) -> tuple[Floats, bool]:
-        """Follows only the columns that are known to enter. If no other is in at any knot, none is in between."""
-        columns = np.union1d(known.used(), [*start.columns, np.abs(self.empty_gradient).argmax()]).astype(np.int64)
-        while True:
-            root = self._root(columns)
-            homotopy = Homotopy(self, columns, partial(_gram_row, root), penalty, start)
-            knots, exact = homotopy.follow(top, end)
-            used = self.trace(penalty, knots, {WHOLE: start})[0].used() if len(knots) else columns
-            if np.isin(used, columns).all():
-                return knots, exact
-            columns = np.union1d(columns, used)
+        return knots_among_few(self, self._root, penalty, start, top, end, known)
 
     def hessian_roots(self, trace: Trace, purpose: str) -> tuple[Indices, Iterator[Floats]]:
         return (used := trace.used()), repeat(self._root(used), len(trace))
@@ -120,8 +106,7 @@ class WideSolver(RowSolver):
 
     @cached_property
     def _dual(self) -> DualSolver:
-        weak = weakref.proxy(self)  # a cycle would keep the copies of X until the next garbage collection
-        return DualSolver(weak, self._origin, partial(WideSolver._inverse_of, weak))
+        return DualSolver(self, self._origin)
 
     def _root(self, columns: Indices) -> Floats:
         """These columns, standardised and times √share, as rows."""
