@@ -1,7 +1,7 @@
 """The solutions of one split along a run of λ."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -10,6 +10,8 @@ from scipy.sparse import csr_array
 
 from solver.arrays import Floats, Indices
 from solver.kernels.compressed import pack_rows
+
+_RUN = 20  # points
 
 
 class Coefficients(NamedTuple):
@@ -88,6 +90,12 @@ class Trace:
         matrix = csr_array((values, indices, ends), (len(self), p))
         matrix.sort_indices()
         return matrix
+
+    def narrowed(self) -> Trace:
+        """The same in short segments, each with only the columns that it uses."""
+        runs = ((columns, rows[at : at + _RUN]) for columns, rows in self.segments for at in range(0, len(rows), _RUN))
+        segments = [(columns[used := rows.any(axis=0)], rows[:, used]) for columns, rows in runs]
+        return replace(self, segments=segments)
 
     def head(self, count: int) -> Trace:
         """The first `count` points."""

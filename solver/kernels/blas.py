@@ -39,7 +39,6 @@ def _routine(name: str, library: str = "blas") -> Any:
     return intrinsic(call)
 
 
-dgemm = _routine("dgemm")
 dpotrf = _routine("dpotrf", "lapack")
 dsymv = _routine("dsymv")
 dsyrk = _routine("dsyrk")

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask
-from solver.kernels.blas import PLAIN, dgemm
 from solver.kernels.certificate import kkt_violation, violation
 from solver.kernels.cholesky import BATCH, Factor, append, remove, solve_backward, solve_forward
 from solver.kernels.coordinate import ScaledPenalty, clipped, entry_slack, is_active, minimiser, penalty_slope
@@ -102,11 +101,11 @@ def certify(
     violations: Floats,
     gains: Floats,
 ) -> None:
-    """For each row β of `path`, computed afresh: its KKT violation, and the mean square it explains, 2cᵀβ − βᵀGβ."""
+    """For each row β of `path`: its KKT violation, and the mean square it explains, 2cᵀβ − βᵀGβ.
+
+    The rows of `products` are Gβ, and become the gradients.
+    """
     points, size = path.shape
-    if size > 0:
-        gram = problem.gram
-        dgemm((PLAIN, PLAIN, size, points, size, 1.0, gram, gram.shape[1], path, size, 0.0, products, size))
     for point in range(points):
         lam, beta, gradient = lambdas[point], path[point], products[point]
         gains[point] = 2 * dot(beta, problem.target) - dot(beta, gradient)

@@ -27,6 +27,14 @@ class Strided(NamedTuple):
     column_step: int
 
 
+def strided(x: Floats, first_row: int = 0) -> Strided:
+    """A matrix in either memory order, from one of its rows on."""
+    row_step, column_step = (x.shape[1], 1) if x.flags.c_contiguous else (1, len(x))
+    values = x.ravel("K")[first_row * row_step :]
+    values.flags.writeable = False  # so that the kernels are compiled for one type
+    return Strided(values, row_step, column_step)
+
+
 def _block_product(quads: int) -> Any:
     """sums[r] += Σ_k values[starts[r] + offsets[k]] · panel[k], over the first 4 · `quads` entries of those rows.
 

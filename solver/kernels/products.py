@@ -151,7 +151,10 @@ def centre_sums(sums: Floats, mean: Floats) -> None:
 
 @kernel
 def scale_gram(cross: Floats, weight: float, shift: Floats, inverse: Floats, gram: Floats, target: Floats) -> None:
-    """G and c, both triangles: (cross / weight + shift shiftᵀ), each column of X times its `inverse` scale."""
+    """G and c, both triangles: (cross / weight + shift shiftᵀ), each column of X times its `inverse` scale.
+
+    `gram` may be `cross`.
+    """
     p, share = len(target), 1 / weight
     for first in range(0, p, _TILE):
         last = min(first + _TILE, p)

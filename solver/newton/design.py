@@ -12,7 +12,7 @@ from solver.arrays import Floats, Indices
 from solver.control import Control
 from solver.families.family import Scratch
 from solver.kernels.compressed import lines_gradient, lines_linear
-from solver.kernels.panels import PANEL, Strided, dense_gradient, dense_linear
+from solver.kernels.panels import PANEL, Strided, dense_gradient, dense_linear, strided
 from solver.sample import Sample
 from solver.scaling import above, reciprocal
 from solver.shift import Shifted, dense_medians
@@ -74,9 +74,9 @@ class InPlace(Design):
         """Choose the origin, now that the columns' spreads are known."""
         if self._whole and (self.median**2 <= _NEAR**2 * variance)[variance > 0].all():
             self.origin = np.zeros(len(variance))
-            self._in_place = {rows.start: _strided(self._x, rows.start) for rows in self.parts()}
+            self._in_place = {rows.start: strided(self._x, rows.start) for rows in self.parts()}
         elif self._x.size <= _SMALL_CELLS:
-            self._in_place = {rows.start: _strided(self.shifted(rows).copy("K"), 0) for rows in self.parts()}
+            self._in_place = {rows.start: strided(self.shifted(rows).copy("K"), 0) for rows in self.parts()}
 
     def parts(self) -> list[slice]:
         return chunks(len(self._rows), len(self.order))
@@ -116,14 +116,7 @@ class InPlace(Design):
         return self._scratch("panels", size, PANEL), self._scratch("offsets", size).view(np.int64)
 
     def _strided(self, rows: slice) -> Strided:
-        return self._in_place.get(rows.start) or _strided(self.shifted(rows), 0)
-
-
-def _strided(x: Floats, first_row: int) -> Strided:
-    row_step, column_step = (x.shape[1], 1) if x.flags.c_contiguous else (1, len(x))
-    values = x.ravel("K")[first_row * row_step :]
-    values.flags.writeable = False  # so that the kernels are compiled for one type
-    return Strided(values, row_step, column_step)
+        return self._in_place.get(rows.start) or strided(self.shifted(rows))
 
 
 class ByColumn(Design):

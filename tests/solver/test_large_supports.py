@@ -181,3 +181,12 @@ def test_no_feature_is_missed_where_most_are_cleared_by_a_bound(extra):
             **{name: getattr(result.path, name)[3::7] for name in ("lambdas", "coefficients", "intercepts")},
         )
         assert worst_violation(X, target, options, replace(result, path=every)) <= result.kkt_violation + 1e-9 < 2e-5
+
+
+def test_a_long_path_over_many_columns_is_the_same_from_moments_as_from_rows():
+    X, y = regression(90, 420, true=10)
+    options = Options(n_lambdas=400, lambda_min_ratio=0.05, cv_folds=3)
+    result, reference = (fit(X, y, options, algorithm=algorithm) for algorithm in ("tall", "wide"))
+    assert result.kkt_violation < 1e-9
+    assert_same_fit(result, reference, X)
+    assert result.selection.keys() == reference.selection.keys()

@@ -14,7 +14,7 @@ from solver.families.gaussian.dual_fold import DualFold
 from solver.families.gaussian.least_squares import RowSolver
 from solver.kernels import dual
 from solver.kernels.columns import gather
-from solver.kernels.panels import PANEL, Strided, dense_gradient
+from solver.kernels.panels import PANEL, dense_gradient, strided
 from solver.kernels.vectors import extrapolate
 from solver.penalty import Penalty
 from solver.scaling import reciprocal
@@ -51,7 +51,6 @@ class DualSolver:
             block *= self._roots
 
         solver.control.map(fill, self._panels, 10.0 * self._columns.size)
-        self._columns.flags.writeable = False  # so that the kernels are compiled for one type
 
     def trace(
         self,
@@ -98,7 +97,7 @@ class DualSolver:
         def multiply(panel: slice) -> None:
             width, n = self._columns[panel].shape
             room, products = n + width + PANEL, np.empty((len(residuals), width + 1))
-            x = Strided(self._columns[panel].ravel(), 1, n)
+            x = strided(self._columns[panel].T)
             dense_gradient(x, residuals, np.empty((room, PANEL)), np.empty(room, np.int64), products)
             out[:, panel] = products[:, 1:]
 

@@ -9,14 +9,17 @@ from solver.arrays import Floats, Indices, Mask
 from solver.errors import Cancelled
 from solver.families.gaussian.moments import Deviations, Moments
 from solver.kernels import descent
-from solver.kernels.cholesky import empty_factor, padded
+from solver.kernels.cholesky import empty_factor
 from solver.kernels.coordinate import penalty_slope
 from solver.kernels.descent import GramProblem, empty_work
+from solver.kernels.panels import PANEL, dense_linear, strided
 from solver.kernels.products import scale_gram
 from solver.options import Parameters
 from solver.penalty import Penalty
 from solver.scaling import reciprocal, scaling
 from solver.trace import Trace
+
+_WORTH_SKIPPING = 400  # features
 
 
 class GramSolver:
@@ -57,7 +60,7 @@ def ridge_path(
     if lambdas[-1] == 0 or not l2[live].all():
         return None
     stretch = live * reciprocal(np.sqrt(l2))
-    values, vectors = np.linalg.eigh(problem.gram[:, :size] * stretch * stretch[:, None])
+    values, vectors = np.linalg.eigh(problem.gram[:size, :size] * stretch * stretch[:, None])
     path[:] = (stretch * problem.target @ vectors / (np.maximum(values, 0) + lambdas[:, None])) @ vectors.T * stretch
     violations, gains = _certify(problem, lambdas, path, floor)
     slopes = np.array([penalty_slope(problem.penalty, 1.0, beta) for beta in path])
@@ -66,12 +69,23 @@ def ridge_path(
 
 def _certify(problem: GramProblem, lambdas: Floats, path: Floats, floor: float) -> tuple[Floats, Floats]:
     spreads, (violations, gains) = np.sqrt(problem.gram.diagonal()[: path.shape[1]]), np.empty((2, len(path)))
-    descent.certify(problem, spreads, lambdas, path, floor, np.empty(path.shape), violations, gains)
+    descent.certify(problem, spreads, lambdas, path, floor, _times_gram(problem.gram, path), violations, gains)
     return violations, gains
 
 
+def _times_gram(gram: Floats, path: Floats) -> Floats:
+    """Each row of `path` times G. On a long path, most points need only a few of G's rows."""
+    points, size = path.shape
+    if size < _WORTH_SKIPPING or points < PANEL or 2 * np.count_nonzero(path) > path.size:
+        return path @ gram[:size, :size]
+    products, room = np.empty(path.shape), 2 * size + PANEL
+    with_intercepts = np.column_stack((np.zeros(points), path))
+    dense_linear(strided(gram.T), with_intercepts, np.empty((room, PANEL)), np.empty(room, np.int64), products)
+    return products
+
+
 class GramFold:
-    """One split's standardised Gram matrix, and the errors of models fitted to it."""
+    """One split's standardised Gram matrix, and the errors of models fitted to it. It may use up `training`."""
 
     def __init__(self, training: Moments, held_out: Moments | Deviations | None, parameters: Parameters) -> None:
         self._held_out, self._tol = held_out, parameters.tol
@@ -81,7 +95,7 @@ class GramFold:
         mean, p = training.origin + training.mean, len(training.mean) - 1
         self._scaling = scaling(mean, training.variances, parameters)
         self.inverse = self._scaling.inverse[:-1]
-        self.gram, self.target = np.empty((p, padded(p))), np.empty(p)
+        self.gram, self.target = training.room_for_gram(), np.empty(p)
         scale_gram(training.cross, training.weight, mean - self._scaling.centre, self.inverse, self.gram, self.target)
 
     def problem(self, penalty: Penalty) -> GramProblem:
@@ -104,7 +118,7 @@ class GramFold:
         refits = self._refits(penalty, penalised, floor, stop)
         for gamma in gammas:
             path = refits + gamma * (penalised - refits)
-            gains = np.vecdot(path, 2 * self.target - path @ self.gram[:, : len(self.target)])
+            gains = np.vecdot(path, 2 * self.target - _times_gram(self.gram, path))
             yield penalty.unscale(path, self.inverse), gains
 
     def _refits(self, penalty: Penalty, penalised: Floats, floor: float, stop: Mask) -> Floats:

@@ -77,7 +77,7 @@ class LeastSquares(PathSolver):
 
     def hessians(self, columns: Indices, points: Iterable[Coefficients]) -> Iterator[Floats]:
         self.control.memory.keep(self.gram_words(len(columns)), columns)
-        gram = self.gram_fold(WHOLE, columns).gram[:, : len(columns)]
+        gram = self.gram_fold(WHOLE, columns).gram[: len(columns), : len(columns)]
         return (gram for _ in points)
 
     @property

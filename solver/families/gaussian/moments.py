@@ -8,6 +8,8 @@ import numpy as np
 
 from solver.arrays import Floats, Indices
 from solver.control import Control
+from solver.kernels.cholesky import padded
+from solver.kernels.columns import gather
 from solver.kernels.products import accumulate, accumulate_sparse, centre_sums, combine, mean_squares, subtract_products
 from solver.sample import Sample
 from solver.shift import Shifted
@@ -39,7 +41,10 @@ class Deviations(Means):
     @classmethod
     def of(cls, sample: Sample, rows: Indices) -> Deviations:
         """Of a dense X."""
-        values, weights = np.column_stack((sample.x[rows], sample.y[rows])), sample.weights[rows]
+        p, weights = sample.x.shape[1], sample.weights[rows]
+        values = np.empty((len(rows), p + 1))
+        gather(sample.x.T, np.arange(p), rows, values)
+        values[:, p] = sample.y[rows]
         values -= (origin := values[weights.argmax()].copy())
         values -= (mean := weights @ values / weights.sum())
         values *= np.sqrt(weights)[:, None]
@@ -50,8 +55,9 @@ class Deviations(Means):
         return Deviations(self.rows, self.weight, self.origin[kept], self.mean[kept], self.values[:, kept])
 
     def taken_from(self, cross: Floats, multiple: float, vector: Floats) -> Floats:
-        rest = cross.copy()
-        subtract_products(np.vstack((self.values, np.sqrt(multiple) * vector)), rest)
+        rest = _empty_cross(len(vector))
+        combine(cross, 0.0, cross, -multiple, vector, rest)
+        subtract_products(self.values, rest)
         return rest
 
     def errors(self, coefficients: Floats, means: Floats) -> Floats:
@@ -85,13 +91,17 @@ class Moments(Means):
             return None
         distance = part.distance(self)
         cross = part.taken_from(self.cross, self.weight * part.weight / weight, distance)
-        if np.count_nonzero((cross.diagonal() < _KEPT * self.cross.diagonal())[: len(distance)]):
+        if np.count_nonzero(cross.diagonal() < _KEPT * self.cross.diagonal()[: len(distance)]):
             return None
-        return Moments(self.rows - part.rows, weight, self.origin, self.mean - part.weight / weight * distance, cross)
+        return _Rest(self.rows - part.rows, weight, self.origin, self.mean - part.weight / weight * distance, cross)
+
+    def room_for_gram(self) -> Floats:
+        """Where to write the Gram matrix that follows from these."""
+        return _empty_cross(len(self.mean) - 1)
 
     def taken_from(self, cross: Floats, multiple: float, vector: Floats) -> Floats:
         """`cross` less these rows' cross-products, and less multiple · vector vectorᵀ."""
-        rest = np.empty_like(cross)
+        rest = _empty_cross(len(vector))
         combine(cross, -1.0, self.cross, -multiple, vector, rest)
         return rest
 
@@ -100,6 +110,17 @@ class Moments(Means):
         errors = np.empty(len(coefficients))
         mean_squares(self.cross, self.weight, means, coefficients, np.empty(coefficients.shape), errors)
         return errors
+
+
+class _Rest(Moments):
+    """Made for one split, so that its Gram matrix may take their place."""
+
+    def room_for_gram(self) -> Floats:
+        return self.cross
+
+
+def _empty_cross(size: int) -> Floats:
+    return np.empty((size, padded(size)))
 
 
 def merge(parts: Sequence[Moments]) -> Moments:

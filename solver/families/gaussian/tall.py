@@ -17,6 +17,7 @@ from solver.scaling import above, reciprocal
 from solver.trace import Coefficients, Trace
 
 _WORTH_EIGENVECTORS = 15  # points of a ridge path
+_WORTH_NARROWING = 150_000  # coefficients on a path, zeros included
 
 
 class TallSolver(LeastSquares):
@@ -46,8 +47,9 @@ class TallSolver(LeastSquares):
             closed = ridge_path(problem, lambdas, path[2:], tol, floor) if closed_form else None
             violations, gains = closed or GramSolver(p).trace(problem, with_starts, path, tol, floor, self.control.stop)
             coefficients = penalty.unscale(path[2:], fold.inverse)
-            memory.keep(result, coefficients)
-            return fold.score(self._columns, coefficients, gains, violations)
+            trace = fold.score(self._columns, coefficients, gains, violations)
+            memory.keep(result, trace.violations)
+            return trace.narrowed() if coefficients.size > _WORTH_NARROWING else trace
 
         p, memory, busy = self.n_features, self.control.memory, min(self.control.threads, len(starts))
         result, closed_form = len(lambdas) * (p + 8) + 100, len(lambdas) > _WORTH_EIGENVECTORS and penalty.is_ridge
