@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solver.arrays import Floats, Indices, Mask
-from solver.families.family import LEAST_CURVATURE, Blocks, Family, Rows
+from solver.families.family import LEAST_CURVATURE, Blocks, Family, Rows, Summer
 from solver.families.measures import concordance
 from solver.kernels.elementary import exp, log
 from solver.kernels.jit import kernel
@@ -70,7 +70,7 @@ class Cox(Family):
         observed = weights * self.y[:, 1]
         return slope[0], np.abs(observed - slope[0]) + LEAST_CURVATURE * observed.sum() / weights.sum() * weights
 
-    def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice]) -> Floats:
+    def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice], add_up: Summer) -> Floats:
         """−Σ_events w mmᵀ, with m the mean of the risk set, averaged within a tie."""
         order, events, starts, ends = self._timeline
         weights = weights[order]

@@ -20,6 +20,7 @@ LEAST_CURVATURE = 1e-8
 
 # An output and some rows → [1 X] there, centred. The next call overwrites it.
 type Blocks = Callable[[int, slice | Indices], Floats]
+type Summer = Callable[[Callable[[slice], Floats]], Floats]  # adds a term up over chunks of rows, on several threads
 
 
 class Rows(NamedTuple):
@@ -74,7 +75,9 @@ class Family(ABC):
     def intercepts(self, weights: Floats, offset: Floats) -> Floats:
         """The best ones without any feature. They are infinite if a kind of row is absent."""
 
-    def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice]) -> Floats | float:
+    def coupling(
+        self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice], add_up: Summer
+    ) -> Floats | float:
         """What the Hessian in η has beside that diagonal term, as a matrix over the outputs' columns."""
         return 0.0
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from solver.arrays import Floats, Indices, Mask
-from solver.families.family import LEAST_CURVATURE, Blocks, RowFamily
+from solver.families.family import LEAST_CURVATURE, Blocks, RowFamily, Summer
 from solver.families.measures import calibration
 from solver.kernels.elementary import exp, log
 from solver.kernels.jit import kernel
@@ -35,10 +35,14 @@ class Multinomial(RowFamily):
         p = np.maximum(curvature, LEAST_CURVATURE)
         return np.asarray(p * ((1 - np.eye(len(p))) @ p))
 
-    def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice]) -> Floats:
+    def coupling(self, eta: Floats, weights: Floats, blocks: Blocks, chunks: Iterable[slice], add_up: Summer) -> Floats:
         roots, classes = np.maximum(softmax(eta, axis=0), LEAST_CURVATURE) * np.sqrt(weights), range(len(eta))
-        stacks = (np.hstack([blocks(k, chunk) * roots[k, chunk, None] for k in classes]) for chunk in chunks)
-        matrix = -np.asarray(sum(stack.T @ stack for stack in stacks))
+
+        def products(chunk: slice) -> Floats:
+            stack = np.hstack([blocks(k, chunk) * roots[k, chunk, None] for k in classes])
+            return np.asarray(stack.T @ stack)
+
+        matrix = -add_up(products)
         matrix.reshape(len(eta), -1, len(eta), len(matrix) // len(eta))[classes, :, classes] = 0
         return matrix
 

@@ -158,10 +158,12 @@ class ByColumn(Design):
         return self._shifted.correlated(columns, least, mean, variance, control)
 
 
-def add_up[Part](term: Callable[[Part], Floats], parts: list[Part], control: Control, cost: float) -> Floats:
-    """The sum of a term over some parts. They are grouped by their number alone, so threads change no digit."""
+def add_up[Part](
+    term: Callable[[Part], Floats], parts: list[Part], control: Control, cost: float, most: int = _MOST_TASKS
+) -> Floats:
+    """The sum of a term over some parts. Only their number settles the `most` groups, so threads change no digit."""
     if len(parts) == 1:
         return term(parts[0])
-    count = min(len(parts), _MOST_TASKS)
+    count = min(len(parts), most)
     runs = [parts[len(parts) * k // count : len(parts) * (k + 1) // count] for k in range(count)]
     return reduce(np.add, control.map(lambda run: reduce(np.add, map(term, run)), runs, cost))

@@ -1,6 +1,7 @@
 """The loss of each split, as a function of its standardised coefficients."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -136,7 +137,10 @@ class Objective:
                 np.matmul(rooted.T, rooted, out=result[output])
             return result
 
-        out[:] = data.family.coupling(eta, weights, block, parts)
+        summer = partial(
+            add_up, parts=parts, control=self.control, cost=self.n_rows * out.size / 2, most=4
+        )  # as each sum is large
+        out[:] = data.family.coupling(eta, weights, block, parts, summer)
         for output, part in enumerate(add_up(diagonal_blocks, parts, self.control, self.n_rows * width**2 / 2)):
             out[output * width : (output + 1) * width, output * width : (output + 1) * width] += part
         inverse = self.frames.inverse[lane].copy()
