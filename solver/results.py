@@ -70,6 +70,7 @@ class CrossValidation:
     auc: float | None = None
     accuracy: float | None = None
     concordance: float | None = None
+    mae: float | None = None
     calibration: Calibration | None = None
 
     @property

@@ -92,7 +92,7 @@ def _path(fit: solver.Fit) -> ModelPath:
 def _cross_validation(cv: solver.CrossValidation, error: str) -> records.CrossValidation:
     fields = dict(vars(cv))
     curve = {error: fields.pop("deviance"), f"{error}_se": fields.pop("deviance_se")}
-    figures = {name: _defined(fields[name]) for name in ("r2", "auc", "accuracy", "concordance")}
+    figures = {name: _defined(fields[name]) for name in ("r2", "auc", "accuracy", "concordance", "mae")}
     calibration = cv.calibration and records.Calibration(**vars(cv.calibration))
     return records.CrossValidation(**fields | curve | figures | {"calibration": calibration})
 

@@ -79,6 +79,7 @@ class CrossValidation(Record):
     auc: Share | None = Field(None, description="For `binomial`: the area under the ROC curve, likewise.")
     accuracy: Share | None = Field(None, description="For classes: the share of rows labelled rightly, likewise.")
     concordance: Share | None = Field(None, description="For `cox`: Harrell's C, likewise.")
+    mae: NonNegativeFloat | None = Field(None, description="For counts and amounts: the mean absolute error, likewise.")
     calibration: Calibration | None = None
     lambda_min: float = Field(description="The λ with the least error.")
     lambda_1se: float = Field(description="The largest λ within one standard error of the least error.")
@@ -123,7 +124,7 @@ class Figures(Record):
     )
     deviance: float = Field(description="The mean deviance.")
     mse: float | None = Field(None, description="For `gaussian`: the same, which is the mean squared error.")
-    mae: float | None = Field(None, description="For `gaussian`: the mean absolute error.")
+    mae: float | None = Field(None, description="For numbers, counts and amounts: the mean absolute error.")
     auc: float | None = Field(None, description="For `binomial`: the area under the ROC curve; null with one class.")
     accuracy: float | None = Field(None, description="For classes: the share of rows whose likeliest class is right.")
     concordance: float | None = Field(None, description="For `cox`: Harrell's C; null if no two rows compare.")

@@ -89,9 +89,9 @@ class Family(ABC):
         """Codes that shuffled folds should each have their share of."""
         return None
 
+    @abstractmethod
     def measures(self, eta: Floats, weights: Floats) -> dict[str, Any]:
-        """How well η tells the rows apart, in the family's usual terms."""
-        return {}
+        """How well η predicts the rows, in the family's usual terms."""
 
     def baseline(self, eta: Floats, weights: Floats) -> Baseline:
         """For a family without an intercept, what takes its place: the hazard at η = 0."""

@@ -1,6 +1,7 @@
 """Counts and amounts, with the log link. The variance goes as μ^power: 1 is Poisson, and 2 is gamma."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
@@ -10,6 +11,8 @@ from solver.families.family import RowFamily
 from solver.kernels.elementary import exp
 from solver.kernels.jit import inline_kernel, kernel
 from solver.options import Parameters
+
+_LARGEST_LOG = 700.0  # of a mean that is still finite
 
 
 class Tweedie(RowFamily):
@@ -39,6 +42,10 @@ class Tweedie(RowFamily):
 
     def essentials(self) -> Iterator[tuple[Mask, str]]:
         yield self.y > 0, "with a target above 0"
+
+    def measures(self, eta: Floats, weights: Floats) -> dict[str, Any]:
+        means = np.exp(np.minimum(eta[0], _LARGEST_LOG))
+        return {"mae": float(weights / weights.sum() @ np.abs(self.y - means))}
 
 
 @kernel

@@ -131,8 +131,6 @@ class NewtonSolver(PathSolver):
 
     def measures(self, folds: Sequence[Trace], index: int) -> dict[str, Any]:
         """Each row is predicted by the fold that held it out."""
-        if self._family.strata() is None:  # only classes and events have any
-            return {}
         eta, (weights, blocks) = np.zeros((self.n_outputs, self.n_rows)), self._data.rows
         for split, trace in zip(self.splits.held_out, folds, strict=True):
             rows = np.flatnonzero(blocks == split)

@@ -16,6 +16,7 @@ from service.data.table import Hints, Table
 from service.errors import TableError
 from service.limits import BYTES_PER_COLUMN, Allowance
 from service.options import DateOrder, DecimalMark, ReadOptions
+from solver.results import Level
 
 PreviewKind = Literal["number", "date", "category", "identifier", "empty", "unreadable"]
 _Value = float | str | None
@@ -50,6 +51,7 @@ class PreviewNotice(BaseModel):
 
     code: str = Field(description="The kind of warning, for programs.")
     message: str = Field(description="The warning in words.")
+    level: Level = Field(description="`note` for a routine choice, `doubt` for something to act on.")
 
 
 class Preview(BaseModel):
@@ -81,7 +83,7 @@ def preview(file: bytes, options: ReadOptions, allowance: Allowance) -> Preview:
     numbers = {name for name, column in described.items() if column.kind == "number"}
     notices += doubts.thousands({name: cell for name, cell in notation.thousands.items() if name in numbers})
     notices += doubts.unused_na_values(unmatched(options.na_values or (), notation.matched))
-    messages = {notice.code: notice.message for notice in notices}  # one of a kind, however many parts were read
+    kinds = {notice.code: notice for notice in notices}  # one of a kind, however many parts were read
     return Preview(
         n_rows=table.n_rows,
         columns=[described[name] for name in table.slots],
@@ -89,7 +91,7 @@ def preview(file: bytes, options: ReadOptions, allowance: Allowance) -> Preview:
         sheet=table.sheet,
         decimal=notation.decimal,
         date_order=notation.date_order,
-        warnings=[PreviewNotice(code=code, message=message) for code, message in messages.items()],
+        warnings=[PreviewNotice(**vars(notice)) for notice in kinds.values()],
     )
 
 

@@ -68,10 +68,12 @@ def _cross_validated(model: Model) -> Fact:
 
 
 def _typical_error(model: Model) -> list[Fact]:
-    """Only for `gaussian`. A holdout's is in the target's units even if the target was logged."""
+    """Where the target has units. A holdout's is in those even if the target was logged."""
+    if model.family != "gaussian":
+        return _absolute_error(model)
     if model.holdout and model.holdout.mse is not None:
         mse, where, logged = model.holdout.mse, "the holdout", False
-    elif model.cv and model.family == "gaussian":
+    elif model.cv:
         mse, where, logged = model.cv.curve("gaussian")[0][model.index], "held-out rows", bool(model.inputs.log_target)
     else:
         return []
@@ -81,6 +83,13 @@ def _typical_error(model: Model) -> list[Fact]:
         note = f"A factor, up or down: root mean square of the log, on {where}"
         return [Fact("Typical error", f"×{number(math.exp(math.sqrt(mse)), 4)}", note)]
     return [Fact("Typical error", f"±{number(math.sqrt(mse))}", f"Root mean square on {where}, in the target's units")]
+
+
+def _absolute_error(model: Model) -> list[Fact]:
+    for where, test in {"the holdout": model.holdout, "held-out rows": model.cv}.items():
+        if test and test.mae is not None:
+            return [Fact("Typical error", f"±{number(test.mae)}", f"Mean absolute on {where}, in the target's units")]
+    return []
 
 
 def _ranking(model: Model) -> list[Fact]:

@@ -28,7 +28,7 @@ def test_cells_and_ranges_are_as_a_fit_reads_them(client):
 def test_codes_for_missing_are_pointed_out_until_they_are_listed(client):
     text = "x,y\n" + "".join(f"{-200 if row % 9 == 0 else row},{'oops' if row == 1 else row}\n" for row in range(40))
     before, after = preview(client, text), preview(client, text, na_values=["-200", "-999"])
-    assert [warning["code"] for warning in before["warnings"]] == ["suspected_sentinel"]
+    assert [(warning["code"], warning["level"]) for warning in before["warnings"]] == [("suspected_sentinel", "doubt")]
     assert (before["columns"]["y"]["kind"], before["columns"]["y"]["first"][1]) == ("unreadable", "oops")
     assert (after["columns"]["x"]["min"], after["columns"]["x"]["n_missing"]) == (1, 5)
     [warning] = after["warnings"]

@@ -68,6 +68,21 @@ def test_the_error_is_in_the_targets_units(client):
     assert float(shown.replace(",", "")) == pytest.approx(math.sqrt(model["holdout"]["mse"]), rel=0.01)
 
 
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "gamma"])
+def test_the_error_of_counts_and_amounts_is_that_of_the_folds_predictions(client, family):
+    X, y, folds = np.array(BODY["X"]), np.exp(np.array(BODY["y"]) / 4), np.arange(60) % 3
+    X = np.column_stack((X, 1 + np.arange(60) % 4))
+    options = {"family": family, "exposure_column": "x5", "lambdas": [0.05], "tol": 1e-9}
+    model, errors = fit(client, X=X.tolist(), y=y.tolist(), fold_ids=folds.tolist(), **options), []
+    for out in (folds == k for k in range(3)):
+        rest = fit(client, X=X[~out].tolist(), y=y[~out].tolist(), **options)
+        rows = {"model_id": rest["model_id"], "X": X[out].tolist()}
+        errors.append(np.abs(answer(client.post("/predict", json=rows))["predictions"] - y[out]).mean())
+        assert answer(client.post("/score", json=rows | {"y": y[out].tolist()}))["mae"] == pytest.approx(errors[-1])
+    assert model["cv"]["mae"] == pytest.approx(np.mean(errors), rel=1e-5)
+    assert f"Typical error ±{np.mean(errors):.3g} " in Report(client, model).text
+
+
 def test_a_model_of_noise_opens_with_its_doubt(client):
     model = answer(client.post("/fit", files={"file": as_csv(NOISE)}, data={"target": "y"}))
     text = Report(client, model).text
