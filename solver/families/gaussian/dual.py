@@ -22,7 +22,7 @@ from solver.trace import Coefficients, Trace, reaches
 
 _TASK = 1024  # columns in one task
 _MOST_ROUNDS = 40  # at one λ
-_MARGIN = 1.2  # a forecast gradient is trusted to this multiple of the worst error in the last forecast
+_MARGIN = 0.6  # a forecast gradient is trusted to this multiple of the worst error in the last forecast
 
 
 def has_dual(penalty: Penalty, n_rows: int) -> bool:

@@ -60,7 +60,7 @@ class WideSolver(RowSolver):
     def trace(self, penalty: Penalty, lambdas: Floats, starts: Mapping[int, Coefficients]) -> list[Trace]:
         """Working sets go as far as they stay small. Then comes the dual, if there is one, and sweeps do the rest."""
         dual, done = has_dual(penalty, self.n_rows), 0
-        stages: list[_Stage] = [] if dual and penalty.ratio == 0 < lambdas[0] else [partial(self._in_step, dual)]
+        stages: list[_Stage] = [] if dual and penalty.ratio == 0 < lambdas[0] else [self._in_step]
         stages += [lambda *arguments: self._dual.trace(self, self._inverse_of, *arguments)] if dual else []
         traces: list[list[Trace]] = [[] for _ in starts]
         for stage in stages:
@@ -158,7 +158,6 @@ class WideSolver(RowSolver):
 
     def _in_step(
         self,
-        dual: bool,
         penalty: Penalty,
         lambdas: Floats,
         starts: Mapping[int, Coefficients],
@@ -167,8 +166,7 @@ class WideSolver(RowSolver):
         """Trace a group of splits, until they finish or one of them outgrows its working set."""
         floor = self.floor * self.spreads.min(where=self.spreads > 0, initial=self.spreads.max() or 1.0)
         cost = 4.0 * len(starts) * self.n_rows * self.n_features
-        # Past this many columns, the next stage is about as quick as solves with their Gram matrix, and far smaller.
-        limit = max(2 * self.n_rows, 400 if dual else int(np.clip(0.75 * np.sqrt(self.sample.x.size), 400, 1500)))
+        limit = self._widest_working_set(penalty)
 
         def begin(split: int) -> WideFold:
             working = WorkingSet(self, split, own := penalty.of_split(split), limit)
@@ -192,6 +190,13 @@ class WideSolver(RowSolver):
             self.control.map(lambda turn: turn[0].review(turn[1]), turns, cost)
             report(sum(fold.done for fold in folds) / len(lambdas))
         return [fold.traces for fold in folds]
+
+    def _widest_working_set(self, penalty: Penalty) -> int:
+        """Past this many columns, the next stage is about as quick as their Gram matrix, and far smaller."""
+        if not has_dual(penalty, self.n_rows):
+            return max(2 * self.n_rows, int(np.clip(0.75 * np.sqrt(self.sample.x.size), 400, 1500)))
+        # Moving to the dual repays its cost only if the support goes on growing, as it does under a small L1 share.
+        return max(self.n_rows * (1 if penalty.ratio <= 0.05 else 2), 400)
 
     def _products(self, rows: Singles, out: Singles) -> Singles:
         def multiply(panel: slice) -> None:
