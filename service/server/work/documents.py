@@ -12,7 +12,7 @@ from service.model import Model
 from service.model.points import PackedPoints, Read, pack
 from service.model.reading import read_outline
 from service.model.summary import summary_json
-from service.model.writing import outline, outline_size, points_size, with_points, without_path
+from service.model.writing import outline, outline_size, with_points, without_path
 from service.server.store import ModelStore, NewModel
 from service.server.store.models import Size
 from service.server.store.schema import new_id
@@ -27,9 +27,9 @@ _TO_DESCRIBE = 6000  # for each of the model's own coefficients: its row in the 
 _ONLY_DESCRIPTIVE = ("coefficients", "standardized_coefficients", "selection")  # predictions come from the path
 
 
-def bytes_to_seal(model: Model, *, send_path: bool) -> int:
-    """The memory to store a model and answer with it. Loading it takes no more, so none is too large to use."""
-    points = _TO_PACK * model.n_coefficients + points_size(model) * send_path
+def bytes_to_seal(model: Model) -> int:
+    """The memory to store a model. Loading it takes no more, so none is too large to use."""
+    points = _TO_PACK * model.n_coefficients
     return _bytes_to_load(outline_size(model), len(model.feature_names), len(model.coefficients)) + points
 
 

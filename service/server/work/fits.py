@@ -44,7 +44,8 @@ class FitWork:
                 f"the model, with {model.n_coefficients:,} coefficients on its path, is past the limit on a "
                 "body's size (LASSO_MAX_BODY_BYTES); ask for fewer lambdas"
             )
-        self.memory.grow_to(bytes_to_seal(model, send_path=send_path))
+        self.memory.grow_to(bytes_to_seal(model))
+        self.memory.grow_by(points_size(model) * send_path)  # another thread writes it, in none of what the fit freed
         sealed = seal(model, request.name, request.promote, store=store)
         self.timings.lap("write")
         return sealed, send_path

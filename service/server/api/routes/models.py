@@ -11,6 +11,7 @@ from service.model import Model
 from service.model.document import ModelDocument
 from service.model.reading import read_document
 from service.model.references import ID_PATTERN, NAME_PATTERN, is_id
+from service.model.writing import points_size
 from service.options import SqlOptions
 from service.server.api.answers import ModelPage
 from service.server.api.call import Call, json_response
@@ -139,6 +140,6 @@ def _imported(body: Body, call: Call, name: str | None, promote: bool | None, pa
     call.memory.grow_to(len(body.content))
     given = read_document(ImportedModel, body.content, call.memory)
     model = Model.of_document(given)
-    call.memory.grow_to(len(body.content) + bytes_to_seal(model, send_path=path))
+    call.memory.grow_to(len(body.content) + bytes_to_seal(model) + points_size(model) * path)
     body.content = b""
     return seal(model, name or given.name, given.promote if promote is None else promote, store=True)
