@@ -82,7 +82,7 @@ def warm_up(families: Iterable[FamilyName] = get_args(FamilyName)) -> None:
             fit(matrix, targets.get(family, labels), options, algorithm=algorithm)
         if family == "gaussian":
             fit(x, targets[family], Options(lambda_=0.01, exact_path=True))
-            fit(np.tile(x, 30), targets[family], Options(n_lambdas=2), algorithm="tall")  # folds as rows
+            fit(np.tile(x, 80), targets[family], Options(n_lambdas=12, cv_folds=2), algorithm="tall")  # many columns
             fit(x, targets[family], Options(n_lambdas=2, l1_ratio=0, positive=True), algorithm="wide")  # the dual
 
 
