@@ -76,7 +76,7 @@ class InPlace(Design):
             self.origin = np.zeros(len(variance))
             self._in_place = {rows.start: strided(self._x, rows.start) for rows in self.parts()}
         elif self._x.size <= _SMALL_CELLS:
-            self._in_place = {rows.start: strided(self.shifted(rows).copy("K"), 0) for rows in self.parts()}
+            self._in_place = {rows.start: strided(self.shifted(rows).copy("K")) for rows in self.parts()}
 
     def parts(self) -> list[slice]:
         return chunks(len(self._rows), len(self.order))

@@ -137,9 +137,8 @@ class Objective:
                 np.matmul(rooted.T, rooted, out=result[output])
             return result
 
-        summer = partial(
-            add_up, parts=parts, control=self.control, cost=self.n_rows * out.size / 2, most=4
-        )  # as each sum is large
+        # Each group's sum is as large as the Hessian, so there are few groups.
+        summer = partial(add_up, parts=parts, control=self.control, cost=self.n_rows * out.size / 2, most=4)
         out[:] = data.family.coupling(eta, weights, block, parts, summer)
         for output, part in enumerate(add_up(diagonal_blocks, parts, self.control, self.n_rows * width**2 / 2)):
             out[output * width : (output + 1) * width, output * width : (output + 1) * width] += part

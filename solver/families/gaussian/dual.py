@@ -10,6 +10,7 @@ import numpy as np
 
 from solver.arrays import Floats, Mask
 from solver.certificate import split_tol
+from solver.control import Control
 from solver.families.gaussian.dual_fold import DualFold
 from solver.families.gaussian.least_squares import RowSolver
 from solver.kernels import dual
@@ -38,7 +39,6 @@ class DualSolver:
         """`solver` owns this, so nothing here refers to it: a cycle would keep the copies of X after the fit."""
         order, p = solver.folds.order, solver.n_features
         solver.control.memory.keep((len(order) + 1) * p, self)
-        self._control = solver.control
         self._roots = np.sqrt(np.append(solver.shares[order], 1.0))
         self._columns = np.zeros((p, len(order) + 1))
         self._panels = [slice(first, min(first + _TASK, p)) for first in range(0, p, _TASK)]
@@ -62,7 +62,7 @@ class DualSolver:
         report: Callable[[float], None],
     ) -> list[list[Trace]]:
         """Each split's trace, as far as its points can be certified."""
-        control, cost, lambdas = self._control, float(self._columns.size) * len(starts), lambdas[lambdas > 0]
+        control, cost, lambdas = solver.control, float(self._columns.size) * len(starts), lambdas[lambdas > 0]
 
         def fold_of(split: int) -> DualFold:
             return DualFold(solver, split, penalty.of_split(split), self._columns, self._roots, inverse_of(split))
@@ -88,12 +88,12 @@ class DualSolver:
 
         folds, products = control.map(begin, list(starts), cost), np.empty((len(starts), len(self._columns)))
         while busy := [fold for fold in folds if fold.busy]:
-            self._multiply(np.array([fold.multiplier() for fold in busy]), products[: len(busy)])
+            self._multiply(control, np.array([fold.multiplier() for fold in busy]), products[: len(busy)])
             control.map(lambda turn: turn[0].review(turn[1]), list(zip(busy, products, strict=False)), cost)
             report(sum(fold.done for fold in folds) / len(lambdas))
         return control.map(_Newton.traces, folds, cost)
 
-    def _multiply(self, residuals: Floats, out: Floats) -> None:
+    def _multiply(self, control: Control, residuals: Floats, out: Floats) -> None:
         def multiply(panel: slice) -> None:
             width, n = self._columns[panel].shape
             room, products = n + width + PANEL, np.empty((len(residuals), width + 1))
@@ -101,7 +101,7 @@ class DualSolver:
             dense_gradient(x, residuals, np.empty((room, PANEL)), np.empty(room, np.int64), products)
             out[:, panel] = products[:, 1:]
 
-        self._control.map(multiply, self._panels, float(residuals.size) * len(self._columns))
+        control.map(multiply, self._panels, float(residuals.size) * len(self._columns))
 
 
 class _Ridge:
